@@ -1,0 +1,4 @@
+package strategy
+
+// Spec spells out a strategy's parts.
+type Spec struct{}

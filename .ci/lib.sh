@@ -16,9 +16,9 @@ need_apt() {
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
-# need_tool NAME PACKAGE builds a command at the version that tools/go.mod pins.
+# need_tool NAME PACKAGE builds a command at the version that tools/NAME/go.mod pins.
 need_tool() {
-  command -v "$1" >/dev/null || go -C tools build -o "$CI_CACHE/bin/$1" "$2"
+  command -v "$1" >/dev/null || go -C "tools/$1" build -o "$CI_CACHE/bin/$1" "$2"
 }
 
 # need_conda NAME PACKAGE... installs conda-forge packages into $CI_CACHE/NAME.

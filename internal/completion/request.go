@@ -42,6 +42,9 @@ type Request struct {
 
 	// Reproducible builds the prompt from this request and the index alone, not from the requests before it.
 	Reproducible bool
+	// PromptStart keeps the lines of Prefix before this byte offset out of a reproducible prompt, though the index
+	// still counts them. Evaluation uses it to give nearby cursors one prefill.
+	PromptStart int
 	// Explain fills Response.Tokens.
 	Explain bool
 	// NoHealing and NoDrafts turn those off, to measure them.

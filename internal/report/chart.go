@@ -1,0 +1,172 @@
+package report
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"image/color"
+	"math"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
+)
+
+// Chart is a plot of lines, points or bars.
+type Chart struct {
+	Title, XLabel, YLabel string
+	Series                []Series
+	// Categories, if given, name the positions 0, 1, 2... of the X axis, and a series needs no X.
+	Categories []string
+	// Bars draws a bar for each series in each category.
+	Bars bool
+	// Unit fixes both axes at 0 to 1.
+	Unit bool
+	// Wide gives the chart a row to itself.
+	Wide bool
+}
+
+// Series is one line, or one colour of bars. A point that is NaN is left out.
+type Series struct {
+	// Name is shown in the legend, unless it is empty.
+	Name string
+	X, Y []float64
+	// Points leaves the points unjoined. Reference draws a dashed grey line, such as a baseline.
+	Points, Reference bool
+}
+
+// palette starts with Okabe and Ito's colours, which stay distinct with any common colour blindness.
+var palette = []color.RGBA{
+	{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255},
+	{86, 180, 233, 255}, {0, 0, 0, 255}, {136, 34, 85, 255}, {153, 153, 51, 255}, {51, 34, 136, 255}, {140, 86, 75, 255},
+}
+
+// maxMarkedPoints is the most points of a line that get a dot each.
+const maxMarkedPoints = 32
+
+// figure is a drawn chart. The title and legend are HTML, so that they wrap and never cover the data.
+type figure struct {
+	Title  string
+	Wide   bool
+	Image  template.URL
+	Legend []legendEntry
+}
+
+type legendEntry struct{ Name, Color string }
+
+func (c Chart) figure() (figure, error) {
+	f := figure{Title: c.Title, Wide: c.Wide}
+	p := c.axes()
+	for i, series := range c.Series {
+		ink := palette[i%len(palette)]
+		if series.Reference {
+			ink = color.RGBA{130, 130, 130, 255}
+		}
+		if err := c.add(p, i, ink); err != nil {
+			return f, fmt.Errorf("chart %q: %w", c.Title, err)
+		}
+		if series.Name != "" {
+			f.Legend = append(f.Legend, legendEntry{series.Name, fmt.Sprintf("#%02x%02x%02x", ink.R, ink.G, ink.B)})
+		}
+	}
+	c.fixRanges(p)
+	canvas := vgsvg.New(c.width(), 200)
+	p.Draw(draw.Crop(draw.New(canvas), 0, -6, 0, -6))
+	var svg bytes.Buffer
+	_, err := canvas.WriteTo(&svg)
+	f.Image = template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes()))
+	return f, err
+}
+
+func (c Chart) width() vg.Length {
+	if c.Wide {
+		return 840
+	}
+	return 280
+}
+
+func (c Chart) axes() *plot.Plot {
+	p := plot.New()
+	p.X.Label.Text, p.Y.Label.Text = c.XLabel, c.YLabel
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		axis.Label.TextStyle.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
+		axis.Tick.Label.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 9}
+	}
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{Y: 228}
+	p.Add(grid)
+	if len(c.Categories) > 0 {
+		p.NominalX(c.Categories...)
+		if !c.Wide && len(c.Categories) > 4 {
+			p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/5, draw.XRight, draw.YCenter
+		}
+	}
+	return p
+}
+
+func (c Chart) fixRanges(p *plot.Plot) {
+	if c.Unit {
+		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1, 0, 1
+	}
+	if len(c.Categories) > 0 {
+		p.X.Min, p.X.Max = -0.5, float64(len(c.Categories))-0.5
+	}
+}
+
+func (c Chart) add(p *plot.Plot, i int, ink color.Color) error {
+	series := c.Series[i]
+	if len(c.Categories) == 0 && len(series.X) != len(series.Y) {
+		return fmt.Errorf("series %q has %d X values and %d Y values", series.Name, len(series.X), len(series.Y))
+	}
+	if c.Bars {
+		return c.addBars(p, i, ink)
+	}
+	line, dots, err := plotter.NewLinePoints(series.points())
+	if err != nil || len(line.XYs) == 0 {
+		return err
+	}
+	line.Color, line.Width = ink, 1.3
+	dots.GlyphStyle = draw.GlyphStyle{Color: ink, Radius: 1.8, Shape: draw.CircleGlyph{}}
+	if series.Reference {
+		line.Dashes = []vg.Length{4, 3}
+	}
+	if !series.Points {
+		p.Add(line)
+	}
+	if series.Points || !series.Reference && len(series.Y) <= maxMarkedPoints {
+		p.Add(dots)
+	}
+	return nil
+}
+
+func (c Chart) addBars(p *plot.Plot, i int, ink color.Color) error {
+	width := min(0.6*c.width()/vg.Length(max(len(c.Categories), 1)*len(c.Series)), 40)
+	for _, point := range c.Series[i].points() {
+		bar, err := plotter.NewBarChart(plotter.Values{point.Y}, width)
+		if err != nil {
+			return err
+		}
+		bar.XMin, bar.Color, bar.LineStyle.Width = point.X, ink, 0
+		bar.Offset = width * (vg.Length(i) - vg.Length(len(c.Series)-1)/2)
+		p.Add(bar)
+	}
+	return nil
+}
+
+func (s Series) points() plotter.XYs {
+	var points plotter.XYs
+	for i, y := range s.Y {
+		x := float64(i)
+		if i < len(s.X) {
+			x = s.X[i]
+		}
+		if !math.IsNaN(x) && !math.IsNaN(y) {
+			points = append(points, plotter.XY{X: x, Y: y})
+		}
+	}
+	return points
+}

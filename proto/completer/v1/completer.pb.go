@@ -67,10 +67,8 @@ type DescribeResponse struct {
 	Presets []*Preset `protobuf:"bytes,2,rep,name=presets,proto3" json:"presets,omitempty"`
 	// The preset that a request gets if it names none.
 	DefaultPreset string `protobuf:"bytes,3,opt,name=default_preset,json=defaultPreset,proto3" json:"default_preset,omitempty"`
-	// The most tokens in a prompt. A longer prefix is trimmed.
-	PromptTokens int32 `protobuf:"varint,4,opt,name=prompt_tokens,json=promptTokens,proto3" json:"prompt_tokens,omitempty"`
 	// The server's version.
-	Version       string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,13 +122,6 @@ func (x *DescribeResponse) GetDefaultPreset() string {
 		return x.DefaultPreset
 	}
 	return ""
-}
-
-func (x *DescribeResponse) GetPromptTokens() int32 {
-	if x != nil {
-		return x.PromptTokens
-	}
-	return 0
 }
 
 func (x *DescribeResponse) GetVersion() string {
@@ -282,13 +273,12 @@ var File_completer_v1_completer_proto protoreflect.FileDescriptor
 const file_completer_v1_completer_proto_rawDesc = "" +
 	"\n" +
 	"\x1ccompleter/v1/completer.proto\x12\fcompleter.v1\x1a\x1dcompleter/v1/completion.proto\x1a\x1acompleter/v1/session.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xd3\x01\n" +
+	"\x0fDescribeRequest\"\xae\x01\n" +
 	"\x10DescribeResponse\x12)\n" +
 	"\x05model\x18\x01 \x01(\v2\x13.completer.v1.ModelR\x05model\x12.\n" +
 	"\apresets\x18\x02 \x03(\v2\x14.completer.v1.PresetR\apresets\x12%\n" +
-	"\x0edefault_preset\x18\x03 \x01(\tR\rdefaultPreset\x12#\n" +
-	"\rprompt_tokens\x18\x04 \x01(\x05R\fpromptTokens\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\tR\aversion\"\xa7\x01\n" +
+	"\x0edefault_preset\x18\x03 \x01(\tR\rdefaultPreset\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\"\xa7\x01\n" +
 	"\x05Model\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\farchitecture\x18\x02 \x01(\tR\farchitecture\x12\x16\n" +

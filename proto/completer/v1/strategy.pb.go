@@ -21,9 +21,412 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Strategy spells out how the project's n-gram corrects the model. docs/strategies.md explains each part.
+// Granularity is what the n-gram counts.
+type Granularity int32
+
+const (
+	// The same as GRANULARITY_ALL.
+	Granularity_GRANULARITY_UNSPECIFIED Granularity = 0
+	// Every token.
+	Granularity_GRANULARITY_ALL Granularity = 1
+	// The tokens of identifiers, each identifier on its own.
+	Granularity_GRANULARITY_IDENTIFIERS Granularity = 2
+	// The tokens of function invocations, each invocation on its own.
+	Granularity_GRANULARITY_INVOCATIONS Granularity = 3
+)
+
+// Enum value maps for Granularity.
+var (
+	Granularity_name = map[int32]string{
+		0: "GRANULARITY_UNSPECIFIED",
+		1: "GRANULARITY_ALL",
+		2: "GRANULARITY_IDENTIFIERS",
+		3: "GRANULARITY_INVOCATIONS",
+	}
+	Granularity_value = map[string]int32{
+		"GRANULARITY_UNSPECIFIED": 0,
+		"GRANULARITY_ALL":         1,
+		"GRANULARITY_IDENTIFIERS": 2,
+		"GRANULARITY_INVOCATIONS": 3,
+	}
+)
+
+func (x Granularity) Enum() *Granularity {
+	p := new(Granularity)
+	*p = x
+	return p
+}
+
+func (x Granularity) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Granularity) Descriptor() protoreflect.EnumDescriptor {
+	return file_completer_v1_strategy_proto_enumTypes[0].Descriptor()
+}
+
+func (Granularity) Type() protoreflect.EnumType {
+	return &file_completer_v1_strategy_proto_enumTypes[0]
+}
+
+func (x Granularity) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Granularity.Descriptor instead.
+func (Granularity) EnumDescriptor() ([]byte, []int) {
+	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{0}
+}
+
+// Smoothing is how the n-gram treats a context that is rare or unseen.
+type Smoothing int32
+
+const (
+	// The same as SMOOTHING_NONE.
+	Smoothing_SMOOTHING_UNSPECIFIED Smoothing = 0
+	// An unseen context leaves the model's distribution as it is.
+	Smoothing_SMOOTHING_NONE Smoothing = 1
+	// Katz back-off with Good-Turing counts.
+	Smoothing_SMOOTHING_KATZ Smoothing = 2
+	// Kneser-Ney.
+	Smoothing_SMOOTHING_KNESER_NEY Smoothing = 3
+	// Stupid back-off.
+	Smoothing_SMOOTHING_STUPID_BACKOFF Smoothing = 4
+	// Witten-Bell.
+	Smoothing_SMOOTHING_WITTEN_BELL Smoothing = 5
+	// The longest context that was seen.
+	Smoothing_SMOOTHING_SIMPLE_BACKOFF Smoothing = 6
+)
+
+// Enum value maps for Smoothing.
+var (
+	Smoothing_name = map[int32]string{
+		0: "SMOOTHING_UNSPECIFIED",
+		1: "SMOOTHING_NONE",
+		2: "SMOOTHING_KATZ",
+		3: "SMOOTHING_KNESER_NEY",
+		4: "SMOOTHING_STUPID_BACKOFF",
+		5: "SMOOTHING_WITTEN_BELL",
+		6: "SMOOTHING_SIMPLE_BACKOFF",
+	}
+	Smoothing_value = map[string]int32{
+		"SMOOTHING_UNSPECIFIED":    0,
+		"SMOOTHING_NONE":           1,
+		"SMOOTHING_KATZ":           2,
+		"SMOOTHING_KNESER_NEY":     3,
+		"SMOOTHING_STUPID_BACKOFF": 4,
+		"SMOOTHING_WITTEN_BELL":    5,
+		"SMOOTHING_SIMPLE_BACKOFF": 6,
+	}
+)
+
+func (x Smoothing) Enum() *Smoothing {
+	p := new(Smoothing)
+	*p = x
+	return p
+}
+
+func (x Smoothing) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Smoothing) Descriptor() protoreflect.EnumDescriptor {
+	return file_completer_v1_strategy_proto_enumTypes[1].Descriptor()
+}
+
+func (Smoothing) Type() protoreflect.EnumType {
+	return &file_completer_v1_strategy_proto_enumTypes[1]
+}
+
+func (x Smoothing) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Smoothing.Descriptor instead.
+func (Smoothing) EnumDescriptor() ([]byte, []int) {
+	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{1}
+}
+
+// Mask is which tokens one side retrieves for the other to rank.
+type Mask int32
+
+const (
+	// The same as MASK_NONE.
+	Mask_MASK_UNSPECIFIED Mask = 0
+	// Every token stays possible.
+	Mask_MASK_NONE Mask = 1
+	// The model ranks the n-gram's `k` likeliest tokens.
+	Mask_MASK_NGRAM_TOP_K Mask = 2
+	// The model ranks the n-gram's likeliest tokens, up to probability `p`.
+	Mask_MASK_NGRAM_TOP_P Mask = 3
+	// The n-gram ranks the model's `k` likeliest tokens.
+	Mask_MASK_MODEL_TOP_K Mask = 4
+	// The n-gram ranks the model's likeliest tokens, up to probability `p`.
+	Mask_MASK_MODEL_TOP_P Mask = 5
+	// The n-gram ranks the tokens that the model finds about equally likely, as `c` defines.
+	Mask_MASK_MODEL_TIES Mask = 6
+)
+
+// Enum value maps for Mask.
+var (
+	Mask_name = map[int32]string{
+		0: "MASK_UNSPECIFIED",
+		1: "MASK_NONE",
+		2: "MASK_NGRAM_TOP_K",
+		3: "MASK_NGRAM_TOP_P",
+		4: "MASK_MODEL_TOP_K",
+		5: "MASK_MODEL_TOP_P",
+		6: "MASK_MODEL_TIES",
+	}
+	Mask_value = map[string]int32{
+		"MASK_UNSPECIFIED": 0,
+		"MASK_NONE":        1,
+		"MASK_NGRAM_TOP_K": 2,
+		"MASK_NGRAM_TOP_P": 3,
+		"MASK_MODEL_TOP_K": 4,
+		"MASK_MODEL_TOP_P": 5,
+		"MASK_MODEL_TIES":  6,
+	}
+)
+
+func (x Mask) Enum() *Mask {
+	p := new(Mask)
+	*p = x
+	return p
+}
+
+func (x Mask) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Mask) Descriptor() protoreflect.EnumDescriptor {
+	return file_completer_v1_strategy_proto_enumTypes[2].Descriptor()
+}
+
+func (Mask) Type() protoreflect.EnumType {
+	return &file_completer_v1_strategy_proto_enumTypes[2]
+}
+
+func (x Mask) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Mask.Descriptor instead.
+func (Mask) EnumDescriptor() ([]byte, []int) {
+	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{2}
+}
+
+// Blend is how the two distributions are averaged.
+type Blend int32
+
+const (
+	// The same as BLEND_NONE.
+	Blend_BLEND_UNSPECIFIED Blend = 0
+	// They are not.
+	Blend_BLEND_NONE Blend = 1
+	// The n-gram has `weight`, and the model the rest.
+	Blend_BLEND_FIXED Blend = 2
+	// The model has weight gamma / (gamma + the context's count), and the n-gram the rest.
+	Blend_BLEND_DYNAMIC Blend = 3
+)
+
+// Enum value maps for Blend.
+var (
+	Blend_name = map[int32]string{
+		0: "BLEND_UNSPECIFIED",
+		1: "BLEND_NONE",
+		2: "BLEND_FIXED",
+		3: "BLEND_DYNAMIC",
+	}
+	Blend_value = map[string]int32{
+		"BLEND_UNSPECIFIED": 0,
+		"BLEND_NONE":        1,
+		"BLEND_FIXED":       2,
+		"BLEND_DYNAMIC":     3,
+	}
+)
+
+func (x Blend) Enum() *Blend {
+	p := new(Blend)
+	*p = x
+	return p
+}
+
+func (x Blend) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Blend) Descriptor() protoreflect.EnumDescriptor {
+	return file_completer_v1_strategy_proto_enumTypes[3].Descriptor()
+}
+
+func (Blend) Type() protoreflect.EnumType {
+	return &file_completer_v1_strategy_proto_enumTypes[3]
+}
+
+func (x Blend) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Blend.Descriptor instead.
+func (Blend) EnumDescriptor() ([]byte, []int) {
+	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{3}
+}
+
+// Activation is when a strategy acts.
+type Activation int32
+
+const (
+	// The same as ACTIVATION_ALWAYS.
+	Activation_ACTIVATION_UNSPECIFIED Activation = 0
+	// At every token.
+	Activation_ACTIVATION_ALWAYS Activation = 1
+	// When the model's top probability is under `threshold`.
+	Activation_ACTIVATION_TOP_PROBABILITY Activation = 2
+	// When the model's top two probabilities differ by under `threshold`.
+	Activation_ACTIVATION_TOP_MARGIN Activation = 3
+	// When the context's count is over `threshold`.
+	Activation_ACTIVATION_CONTEXT_COUNT Activation = 4
+)
+
+// Enum value maps for Activation.
+var (
+	Activation_name = map[int32]string{
+		0: "ACTIVATION_UNSPECIFIED",
+		1: "ACTIVATION_ALWAYS",
+		2: "ACTIVATION_TOP_PROBABILITY",
+		3: "ACTIVATION_TOP_MARGIN",
+		4: "ACTIVATION_CONTEXT_COUNT",
+	}
+	Activation_value = map[string]int32{
+		"ACTIVATION_UNSPECIFIED":     0,
+		"ACTIVATION_ALWAYS":          1,
+		"ACTIVATION_TOP_PROBABILITY": 2,
+		"ACTIVATION_TOP_MARGIN":      3,
+		"ACTIVATION_CONTEXT_COUNT":   4,
+	}
+)
+
+func (x Activation) Enum() *Activation {
+	p := new(Activation)
+	*p = x
+	return p
+}
+
+func (x Activation) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Activation) Descriptor() protoreflect.EnumDescriptor {
+	return file_completer_v1_strategy_proto_enumTypes[4].Descriptor()
+}
+
+func (Activation) Type() protoreflect.EnumType {
+	return &file_completer_v1_strategy_proto_enumTypes[4]
+}
+
+func (x Activation) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Activation.Descriptor instead.
+func (Activation) EnumDescriptor() ([]byte, []int) {
+	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{4}
+}
+
+// Files is the choice of files that the n-gram counts.
+type Files int32
+
+const (
+	// The same as FILES_ALL.
+	Files_FILES_UNSPECIFIED Files = 0
+	// Every other file, and the current one up to the cursor.
+	Files_FILES_ALL Files = 1
+	// Every file but the current one.
+	Files_FILES_OTHERS Files = 2
+	// The files in the current file's folder.
+	Files_FILES_FOLDER Files = 3
+	// The current file up to the cursor.
+	Files_FILES_CURRENT Files = 4
+)
+
+// Enum value maps for Files.
+var (
+	Files_name = map[int32]string{
+		0: "FILES_UNSPECIFIED",
+		1: "FILES_ALL",
+		2: "FILES_OTHERS",
+		3: "FILES_FOLDER",
+		4: "FILES_CURRENT",
+	}
+	Files_value = map[string]int32{
+		"FILES_UNSPECIFIED": 0,
+		"FILES_ALL":         1,
+		"FILES_OTHERS":      2,
+		"FILES_FOLDER":      3,
+		"FILES_CURRENT":     4,
+	}
+)
+
+func (x Files) Enum() *Files {
+	p := new(Files)
+	*p = x
+	return p
+}
+
+func (x Files) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Files) Descriptor() protoreflect.EnumDescriptor {
+	return file_completer_v1_strategy_proto_enumTypes[5].Descriptor()
+}
+
+func (Files) Type() protoreflect.EnumType {
+	return &file_completer_v1_strategy_proto_enumTypes[5]
+}
+
+func (x Files) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Files.Descriptor instead.
+func (Files) EnumDescriptor() ([]byte, []int) {
+	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{5}
+}
+
+// Strategy spells out how the project's n-gram corrects the model. docs/strategies.md explains each part. An unset
+// choice means the first one listed, and an unset number the value that the thesis found best.
 type Strategy struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the n-gram counts, and where the strategy acts.
+	Granularity Granularity `protobuf:"varint,1,opt,name=granularity,proto3,enum=completer.v1.Granularity" json:"granularity,omitempty"`
+	// How the n-gram treats a context that is rare or unseen.
+	Smoothing Smoothing `protobuf:"varint,2,opt,name=smoothing,proto3,enum=completer.v1.Smoothing" json:"smoothing,omitempty"`
+	// Which tokens one side retrieves for the other to rank.
+	Mask Mask `protobuf:"varint,3,opt,name=mask,proto3,enum=completer.v1.Mask" json:"mask,omitempty"`
+	// How the two distributions are averaged.
+	Blend Blend `protobuf:"varint,4,opt,name=blend,proto3,enum=completer.v1.Blend" json:"blend,omitempty"`
+	// When the strategy acts.
+	Activation Activation `protobuf:"varint,5,opt,name=activation,proto3,enum=completer.v1.Activation" json:"activation,omitempty"`
+	// The files that the n-gram counts.
+	Files Files `protobuf:"varint,6,opt,name=files,proto3,enum=completer.v1.Files" json:"files,omitempty"`
+	// The n-gram's order. Zero means 3.
+	Order int32 `protobuf:"varint,7,opt,name=order,proto3" json:"order,omitempty"`
+	// The most tokens that the n-gram counts. Zero means no limit.
+	TokenLimit int32 `protobuf:"varint,8,opt,name=token_limit,json=tokenLimit,proto3" json:"token_limit,omitempty"`
+	// How many tokens a top-k mask retrieves.
+	K int32 `protobuf:"varint,9,opt,name=k,proto3" json:"k,omitempty"`
+	// How much probability a top-p mask retrieves.
+	P *float64 `protobuf:"fixed64,10,opt,name=p,proto3,oneof" json:"p,omitempty"`
+	// For MASK_MODEL_TIES, the share of the token before it that a token's probability must exceed.
+	C *float64 `protobuf:"fixed64,11,opt,name=c,proto3,oneof" json:"c,omitempty"`
+	// The n-gram's weight in BLEND_FIXED.
+	Weight *float64 `protobuf:"fixed64,12,opt,name=weight,proto3,oneof" json:"weight,omitempty"`
+	// The constant of BLEND_DYNAMIC.
+	Gamma *float64 `protobuf:"fixed64,13,opt,name=gamma,proto3,oneof" json:"gamma,omitempty"`
+	// The probability or count that `activation` compares with.
+	Threshold     *float64 `protobuf:"fixed64,14,opt,name=threshold,proto3,oneof" json:"threshold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,13 +461,174 @@ func (*Strategy) Descriptor() ([]byte, []int) {
 	return file_completer_v1_strategy_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Strategy) GetGranularity() Granularity {
+	if x != nil {
+		return x.Granularity
+	}
+	return Granularity_GRANULARITY_UNSPECIFIED
+}
+
+func (x *Strategy) GetSmoothing() Smoothing {
+	if x != nil {
+		return x.Smoothing
+	}
+	return Smoothing_SMOOTHING_UNSPECIFIED
+}
+
+func (x *Strategy) GetMask() Mask {
+	if x != nil {
+		return x.Mask
+	}
+	return Mask_MASK_UNSPECIFIED
+}
+
+func (x *Strategy) GetBlend() Blend {
+	if x != nil {
+		return x.Blend
+	}
+	return Blend_BLEND_UNSPECIFIED
+}
+
+func (x *Strategy) GetActivation() Activation {
+	if x != nil {
+		return x.Activation
+	}
+	return Activation_ACTIVATION_UNSPECIFIED
+}
+
+func (x *Strategy) GetFiles() Files {
+	if x != nil {
+		return x.Files
+	}
+	return Files_FILES_UNSPECIFIED
+}
+
+func (x *Strategy) GetOrder() int32 {
+	if x != nil {
+		return x.Order
+	}
+	return 0
+}
+
+func (x *Strategy) GetTokenLimit() int32 {
+	if x != nil {
+		return x.TokenLimit
+	}
+	return 0
+}
+
+func (x *Strategy) GetK() int32 {
+	if x != nil {
+		return x.K
+	}
+	return 0
+}
+
+func (x *Strategy) GetP() float64 {
+	if x != nil && x.P != nil {
+		return *x.P
+	}
+	return 0
+}
+
+func (x *Strategy) GetC() float64 {
+	if x != nil && x.C != nil {
+		return *x.C
+	}
+	return 0
+}
+
+func (x *Strategy) GetWeight() float64 {
+	if x != nil && x.Weight != nil {
+		return *x.Weight
+	}
+	return 0
+}
+
+func (x *Strategy) GetGamma() float64 {
+	if x != nil && x.Gamma != nil {
+		return *x.Gamma
+	}
+	return 0
+}
+
+func (x *Strategy) GetThreshold() float64 {
+	if x != nil && x.Threshold != nil {
+		return *x.Threshold
+	}
+	return 0
+}
+
 var File_completer_v1_strategy_proto protoreflect.FileDescriptor
 
 const file_completer_v1_strategy_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcompleter/v1/strategy.proto\x12\fcompleter.v1\"\n" +
+	"\x1bcompleter/v1/strategy.proto\x12\fcompleter.v1\"\xab\x04\n" +
+	"\bStrategy\x12;\n" +
+	"\vgranularity\x18\x01 \x01(\x0e2\x19.completer.v1.GranularityR\vgranularity\x125\n" +
+	"\tsmoothing\x18\x02 \x01(\x0e2\x17.completer.v1.SmoothingR\tsmoothing\x12&\n" +
+	"\x04mask\x18\x03 \x01(\x0e2\x12.completer.v1.MaskR\x04mask\x12)\n" +
+	"\x05blend\x18\x04 \x01(\x0e2\x13.completer.v1.BlendR\x05blend\x128\n" +
 	"\n" +
-	"\bStrategyB*Z(completer/proto/completer/v1;completerv1b\x06proto3"
+	"activation\x18\x05 \x01(\x0e2\x18.completer.v1.ActivationR\n" +
+	"activation\x12)\n" +
+	"\x05files\x18\x06 \x01(\x0e2\x13.completer.v1.FilesR\x05files\x12\x14\n" +
+	"\x05order\x18\a \x01(\x05R\x05order\x12\x1f\n" +
+	"\vtoken_limit\x18\b \x01(\x05R\n" +
+	"tokenLimit\x12\f\n" +
+	"\x01k\x18\t \x01(\x05R\x01k\x12\x11\n" +
+	"\x01p\x18\n" +
+	" \x01(\x01H\x00R\x01p\x88\x01\x01\x12\x11\n" +
+	"\x01c\x18\v \x01(\x01H\x01R\x01c\x88\x01\x01\x12\x1b\n" +
+	"\x06weight\x18\f \x01(\x01H\x02R\x06weight\x88\x01\x01\x12\x19\n" +
+	"\x05gamma\x18\r \x01(\x01H\x03R\x05gamma\x88\x01\x01\x12!\n" +
+	"\tthreshold\x18\x0e \x01(\x01H\x04R\tthreshold\x88\x01\x01B\x04\n" +
+	"\x02_pB\x04\n" +
+	"\x02_cB\t\n" +
+	"\a_weightB\b\n" +
+	"\x06_gammaB\f\n" +
+	"\n" +
+	"_threshold*y\n" +
+	"\vGranularity\x12\x1b\n" +
+	"\x17GRANULARITY_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fGRANULARITY_ALL\x10\x01\x12\x1b\n" +
+	"\x17GRANULARITY_IDENTIFIERS\x10\x02\x12\x1b\n" +
+	"\x17GRANULARITY_INVOCATIONS\x10\x03*\xbf\x01\n" +
+	"\tSmoothing\x12\x19\n" +
+	"\x15SMOOTHING_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eSMOOTHING_NONE\x10\x01\x12\x12\n" +
+	"\x0eSMOOTHING_KATZ\x10\x02\x12\x18\n" +
+	"\x14SMOOTHING_KNESER_NEY\x10\x03\x12\x1c\n" +
+	"\x18SMOOTHING_STUPID_BACKOFF\x10\x04\x12\x19\n" +
+	"\x15SMOOTHING_WITTEN_BELL\x10\x05\x12\x1c\n" +
+	"\x18SMOOTHING_SIMPLE_BACKOFF\x10\x06*\x98\x01\n" +
+	"\x04Mask\x12\x14\n" +
+	"\x10MASK_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tMASK_NONE\x10\x01\x12\x14\n" +
+	"\x10MASK_NGRAM_TOP_K\x10\x02\x12\x14\n" +
+	"\x10MASK_NGRAM_TOP_P\x10\x03\x12\x14\n" +
+	"\x10MASK_MODEL_TOP_K\x10\x04\x12\x14\n" +
+	"\x10MASK_MODEL_TOP_P\x10\x05\x12\x13\n" +
+	"\x0fMASK_MODEL_TIES\x10\x06*R\n" +
+	"\x05Blend\x12\x15\n" +
+	"\x11BLEND_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"BLEND_NONE\x10\x01\x12\x0f\n" +
+	"\vBLEND_FIXED\x10\x02\x12\x11\n" +
+	"\rBLEND_DYNAMIC\x10\x03*\x98\x01\n" +
+	"\n" +
+	"Activation\x12\x1a\n" +
+	"\x16ACTIVATION_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11ACTIVATION_ALWAYS\x10\x01\x12\x1e\n" +
+	"\x1aACTIVATION_TOP_PROBABILITY\x10\x02\x12\x19\n" +
+	"\x15ACTIVATION_TOP_MARGIN\x10\x03\x12\x1c\n" +
+	"\x18ACTIVATION_CONTEXT_COUNT\x10\x04*d\n" +
+	"\x05Files\x12\x15\n" +
+	"\x11FILES_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tFILES_ALL\x10\x01\x12\x10\n" +
+	"\fFILES_OTHERS\x10\x02\x12\x10\n" +
+	"\fFILES_FOLDER\x10\x03\x12\x11\n" +
+	"\rFILES_CURRENT\x10\x04B*Z(completer/proto/completer/v1;completerv1b\x06proto3"
 
 var (
 	file_completer_v1_strategy_proto_rawDescOnce sync.Once
@@ -78,16 +642,29 @@ func file_completer_v1_strategy_proto_rawDescGZIP() []byte {
 	return file_completer_v1_strategy_proto_rawDescData
 }
 
+var file_completer_v1_strategy_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_completer_v1_strategy_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_completer_v1_strategy_proto_goTypes = []any{
-	(*Strategy)(nil), // 0: completer.v1.Strategy
+	(Granularity)(0), // 0: completer.v1.Granularity
+	(Smoothing)(0),   // 1: completer.v1.Smoothing
+	(Mask)(0),        // 2: completer.v1.Mask
+	(Blend)(0),       // 3: completer.v1.Blend
+	(Activation)(0),  // 4: completer.v1.Activation
+	(Files)(0),       // 5: completer.v1.Files
+	(*Strategy)(nil), // 6: completer.v1.Strategy
 }
 var file_completer_v1_strategy_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0, // 0: completer.v1.Strategy.granularity:type_name -> completer.v1.Granularity
+	1, // 1: completer.v1.Strategy.smoothing:type_name -> completer.v1.Smoothing
+	2, // 2: completer.v1.Strategy.mask:type_name -> completer.v1.Mask
+	3, // 3: completer.v1.Strategy.blend:type_name -> completer.v1.Blend
+	4, // 4: completer.v1.Strategy.activation:type_name -> completer.v1.Activation
+	5, // 5: completer.v1.Strategy.files:type_name -> completer.v1.Files
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_completer_v1_strategy_proto_init() }
@@ -95,18 +672,20 @@ func file_completer_v1_strategy_proto_init() {
 	if File_completer_v1_strategy_proto != nil {
 		return
 	}
+	file_completer_v1_strategy_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_completer_v1_strategy_proto_rawDesc), len(file_completer_v1_strategy_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      6,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_completer_v1_strategy_proto_goTypes,
 		DependencyIndexes: file_completer_v1_strategy_proto_depIdxs,
+		EnumInfos:         file_completer_v1_strategy_proto_enumTypes,
 		MessageInfos:      file_completer_v1_strategy_proto_msgTypes,
 	}.Build()
 	File_completer_v1_strategy_proto = out.File

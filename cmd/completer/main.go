@@ -28,6 +28,8 @@ type cli struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
 	// Using the service.
+	Sync    syncCmd    `cmd:"" help:"Make a session equal to a folder."`
+	Session sessionCmd `cmd:"" help:"List, show and delete sessions."`
 
 	// Models.
 

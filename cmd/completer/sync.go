@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"completer/client"
+)
+
+type syncCmd struct {
+	Dir          string `arg:"" help:"The project's folder."`
+	Session      string `help:"The session's name. By default it is the folder's."`
+	Watch        bool   `help:"Keep the session equal to the folder until interrupted."`
+	MaxFileBytes int64  `default:"4194304" help:"Leave out files larger than this."`
+	JSON         bool   `help:"Print each upload's report as JSON, with everything that was left out."`
+	clientFlags
+}
+
+func (*syncCmd) Help() string {
+	return `Only what differs is sent, and files that the folder no longer has are deleted from the session. It leaves out what .gitignore and .completerignore list, secrets, links, and binary, minified and huge files.
+
+Example:
+
+	completer sync ~/src/shop --session shop --watch`
+}
+
+func (c *syncCmd) Run(ctx context.Context) error {
+	options, err := c.options()
+	if err != nil {
+		return err
+	}
+	options.MaxFileBytes = c.MaxFileBytes
+	connection, err := client.Dial(c.Server, options)
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	session := cmp.Or(c.Session, client.SessionName(c.Dir))
+	if c.Watch {
+		return connection.Watch(ctx, session, c.Dir, c.printWatched)
+	}
+	report, err := connection.Sync(ctx, session, c.Dir)
+	if err != nil {
+		return err
+	}
+	return c.print(report)
+}
+
+func (c *syncCmd) printWatched(report client.Report, err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "not in sync, and will try again: %s\n", err)
+	} else if err := c.print(report); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
+
+func (c *syncCmd) print(report client.Report) error {
+	if c.JSON {
+		report.Skipped = append([]client.Skipped{}, report.Skipped...) // A list, never null.
+		return printJSON(report)
+	}
+	printSkipped(report.Skipped)
+	_, err := fmt.Printf("session %s has %d files (%s): sent %d (%s), deleted %d, skipped %d\n",
+		report.Session, report.Files, humanize.Bytes(uint64(report.Bytes)),
+		report.Sent, humanize.Bytes(uint64(report.SentBytes)), report.Deleted, len(report.Skipped))
+	return err
+}
+
+// printSkipped names the first few paths for each reason, so that a thousand build products do not hide one secret.
+func printSkipped(skipped []client.Skipped) {
+	const shown = 10
+	counts := map[string]int{}
+	hidden := 0
+	for _, s := range skipped {
+		if counts[s.Reason]++; counts[s.Reason] > shown {
+			hidden++
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "skipped %s: %s\n", printable(s.Path), printable(s.Reason))
+	}
+	if hidden > 0 {
+		fmt.Fprintf(os.Stderr, "skipped %d more for the same reasons; `completer sync --json` lists them\n", hidden)
+	}
+}
+
+// printable quotes text that could otherwise act on a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,127 @@
+package session
+
+import (
+	"container/list"
+	"maps"
+	"slices"
+	"sync"
+
+	"completer/internal/ngram"
+)
+
+// A generation is a session's index as one upload left it. It is never changed.
+type generation struct {
+	key key
+	// id is the session's in the store.
+	id, number int64
+	index      *ngram.Index
+	// files and bytes are the index's count of files, and its memory.
+	files, bytes int64
+}
+
+// cache holds the latest generation of the most recently used sessions. The very latest stays even if it alone is
+// over the budget, or its every completion would rebuild it.
+type cache struct {
+	budget int64
+
+	mu    sync.Mutex
+	bytes int64
+	// recent holds each *generation, the most recently used first.
+	recent list.List
+	byKey  map[key]*list.Element
+	// used holds the ids of the sessions used since takeUsed.
+	used map[int64]bool
+}
+
+func newCache(budget int64) *cache {
+	return &cache{budget: budget, byKey: map[key]*list.Element{}, used: map[int64]bool{}}
+}
+
+// use returns a session's generation for a completion, or nil.
+func (c *cache) use(k key) *generation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	element := c.byKey[k]
+	if element == nil {
+		return nil
+	}
+	c.recent.MoveToFront(element)
+	held := element.Value.(*generation)
+	c.used[held.id] = true
+	return held
+}
+
+// peek is like use, but does not count as one.
+func (c *cache) peek(k key) *generation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if element := c.byKey[k]; element != nil {
+		return element.Value.(*generation)
+	}
+	return nil
+}
+
+func (c *cache) put(g *generation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remove(g.key)
+	c.byKey[g.key] = c.recent.PushFront(g)
+	c.bytes += g.bytes
+	for c.bytes > c.budget && c.recent.Len() > 1 {
+		c.remove(c.recent.Back().Value.(*generation).key)
+	}
+}
+
+func (c *cache) drop(k key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remove(k)
+}
+
+func (c *cache) remove(k key) {
+	if element := c.byKey[k]; element != nil {
+		c.bytes -= c.recent.Remove(element).(*generation).bytes
+		delete(c.byKey, k)
+	}
+}
+
+// version identifies a generation without keeping its index alive.
+type version struct {
+	key    key
+	number int64
+}
+
+// versions returns what is held, by session id.
+func (c *cache) versions() map[int64]version {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	versions := make(map[int64]version, len(c.byKey))
+	for k, element := range c.byKey {
+		held := element.Value.(*generation)
+		versions[held.id] = version{k, held.number}
+	}
+	return versions
+}
+
+func (c *cache) takeUsed() []int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ids := slices.Sorted(maps.Keys(c.used))
+	clear(c.used)
+	return ids
+}
+
+// restoreUsed undoes takeUsed.
+func (c *cache) restoreUsed(ids []int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range ids {
+		c.used[id] = true
+	}
+}
+
+func (c *cache) usage() (indexes int, bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.byKey), c.bytes
+}

@@ -1,0 +1,158 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"completer/internal/fault"
+	"completer/internal/metrics"
+	"completer/internal/ngram"
+	"completer/internal/source"
+)
+
+// start begins to bring a session's index up to date, unless that is under way.
+func (m *Manager) start(k key) <-chan singleflight.Result {
+	return m.loads.DoChan(k.name+"\x00"+k.tenant, func() (loaded any, err error) {
+		defer func() { // This goroutine is out of reach of the transports' recovery.
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("building an index: %v\n%s", cause, debug.Stack())
+			}
+		}()
+		return m.load(m.life, k)
+	})
+}
+
+func (m *Manager) await(ctx context.Context, k key) (*generation, error) {
+	select {
+	case result := <-m.start(k):
+		loaded, _ := result.Val.(*generation)
+		return loaded, result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// catchUp returns once memory reflects a write that has just been committed. The load that it joins may have read the
+// store before the write, which fresh tells; the next one cannot have.
+func (m *Manager) catchUp(ctx context.Context, k key, fresh func(*generation) bool) error {
+	loaded, err := m.await(ctx, k)
+	if err != nil || !fresh(loaded) {
+		_, err = m.await(ctx, k)
+	}
+	if errors.Is(err, fault.ErrNoSession) {
+		return nil
+	}
+	return err
+}
+
+// load makes the cache agree with the store about one session. Loads of one session never overlap.
+func (m *Manager) load(ctx context.Context, k key) (*generation, error) {
+	held := m.cache.peek(k)
+	if held == nil {
+		m.builds <- struct{}{}
+		defer func() { <-m.builds }()
+	}
+	start := time.Now()
+	var d delta
+	err := m.store.read(ctx, k, func(now snapshot) (err error) {
+		// A generation goes back when the database is restored from a backup.
+		if held == nil || held.id != now.id || held.number > now.Generation {
+			held = &generation{index: m.config.Empty}
+		}
+		d, err = m.readDelta(ctx, held, now)
+		return err
+	})
+	switch {
+	case errors.Is(err, fault.ErrNoSession):
+		m.cache.drop(k)
+		return nil, err
+	case err != nil:
+		return nil, err
+	case d.to.Generation != held.number:
+		m.config.Stages.Observe(metrics.NgramInputs, time.Since(start))
+		held = m.build(k, held.index, d)
+	}
+	m.cache.put(held)
+	return held, nil
+}
+
+// A delta takes an index to a later generation.
+type delta struct {
+	to     record
+	put    []ngram.File
+	remove []string
+}
+
+// readDelta needs no record of deletions: files were deleted exactly if the index would otherwise have too many.
+func (m *Manager) readDelta(ctx context.Context, held *generation, now snapshot) (d delta, err error) {
+	d.to = now.record
+	if held.number == now.Generation {
+		return d, nil
+	}
+	if d.put, err = m.tokenize(ctx, now, held.number); err != nil {
+		return d, err
+	}
+	files := held.files
+	for _, file := range d.put {
+		if _, replaced := held.index.File(file.Path); !replaced {
+			files++
+		}
+	}
+	if files == now.Files {
+		return d, nil
+	}
+	stored, err := now.paths(ctx)
+	for file := range held.index.Files() {
+		if !stored[file.Path] {
+			d.remove = append(d.remove, file.Path)
+		}
+	}
+	return d, err
+}
+
+// tokenize encodes the files changed after a generation, on all cores while they are read, and sorts them by path.
+func (m *Manager) tokenize(ctx context.Context, now snapshot, since int64) ([]ngram.File, error) {
+	cores := runtime.GOMAXPROCS(0)
+	unread := make(chan source.File, 4*cores)
+	encoded := make([][]ngram.File, cores)
+	var workers sync.WaitGroup
+	for i := range cores {
+		workers.Go(func() {
+			var tokens []int32
+			for file := range unread {
+				tokens = m.config.Tokenizer.Encode(tokens[:0], source.Text(file.Content))
+				encoded[i] = append(encoded[i], ngram.File{Path: file.Path, Tokens: slices.Clone(tokens)})
+			}
+		})
+	}
+	err := now.filesAfter(ctx, since, func(path string, content []byte) {
+		unread <- source.File{Path: path, Content: content}
+	})
+	close(unread)
+	workers.Wait()
+	files := slices.Concat(encoded...)
+	slices.SortFunc(files, func(a, b ngram.File) int { return strings.Compare(a.Path, b.Path) })
+	return files, err
+}
+
+// generationBytes is about what holding a session costs beside its index.
+const generationBytes = 512
+
+func (m *Manager) build(k key, from *ngram.Index, d delta) *generation {
+	start := time.Now()
+	index := from.Update(d.put, d.remove)
+	m.config.Stages.Observe(metrics.NgramBuild, time.Since(start))
+	return &generation{
+		key: k, id: d.to.id, number: d.to.Generation, index: index,
+		files: d.to.Files, bytes: generationBytes + index.Size(),
+	}
+}

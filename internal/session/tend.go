@@ -1,0 +1,83 @@
+package session
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// pollInterval leaves most of a second for indexing what another replica stored.
+	pollInterval = 250 * time.Millisecond
+	// pollTimeout gives up on a connection whose other end has vanished.
+	pollTimeout = 5 * time.Second
+)
+
+// every runs a task until Close. It logs when the task starts to fail and when it recovers, not each attempt.
+func (m *Manager) every(interval time.Duration, what string, task func(context.Context) error) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-m.life.Done():
+			return
+		case <-ticker.C:
+		}
+		err := task(m.life)
+		switch {
+		case m.life.Err() != nil:
+		case err != nil && !failing:
+			m.config.Logger.Warn("the store failed; sessions in memory still answer", "task", what, "error", err)
+		case err == nil && failing:
+			m.config.Logger.Info("the store is back", "task", what)
+		}
+		failing = err != nil
+	}
+}
+
+// poll starts a load for each index in memory that the store has moved past. Until it ends, the old index answers.
+func (m *Manager) poll(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	held := m.cache.versions()
+	current, err := m.store.generations(ctx, slices.Collect(maps.Keys(held)))
+	if err != nil {
+		return err
+	}
+	for id, version := range held {
+		if current[id] != version.number {
+			m.start(version.key)
+		}
+	}
+	return nil
+}
+
+// sweepInterval is short enough that every replica records a use well before another could expire the session.
+func (m *Manager) sweepInterval() time.Duration {
+	if expiry := m.config.Limits.Expiry; expiry > 0 {
+		return min(time.Minute, max(time.Millisecond, expiry/4))
+	}
+	return time.Minute
+}
+
+// sweep records use even without an expiry, so that setting one later deletes only what is really unused.
+func (m *Manager) sweep(ctx context.Context) error {
+	if err := m.recordUse(ctx); err != nil || m.config.Limits.Expiry == 0 {
+		return err
+	}
+	expired, err := m.store.expire(ctx, time.Now().Add(-m.config.Limits.Expiry))
+	if expired > 0 {
+		m.config.Logger.Info("deleted unused sessions", "sessions", expired)
+	}
+	return err
+}
+
+func (m *Manager) recordUse(ctx context.Context) error {
+	used := m.cache.takeUsed()
+	err := m.store.markUsed(ctx, used, time.Now())
+	if err != nil {
+		m.cache.restoreUsed(used)
+	}
+	return err
+}

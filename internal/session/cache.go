@@ -9,15 +9,18 @@ import (
 	"completer/internal/ngram"
 )
 
-// A generation is a session's index as one upload left it. It is never changed.
+// A generation is a session's index as one upload left it. Its index is never replaced.
 type generation struct {
 	key key
 	// id is the session's in the store.
 	id, number int64
 	index      *ngram.Index
-	// files and bytes are the index's count of files, and its memory.
-	files, bytes int64
+	// charged is the memory that the cache counts for it, under the cache's lock.
+	charged int64
 }
+
+// generationBytes is about what holding a session costs beside its index.
+const generationBytes = 512
 
 // cache holds the latest generation of the most recently used sessions. The very latest stays even if it alone is
 // over the budget, or its every completion would rebuild it.
@@ -66,7 +69,25 @@ func (c *cache) put(g *generation) {
 	defer c.mu.Unlock()
 	c.remove(g.key)
 	c.byKey[g.key] = c.recent.PushFront(g)
-	c.bytes += g.bytes
+	g.charged = generationBytes + g.index.Size()
+	c.bytes += g.charged
+	c.evict()
+}
+
+// remeasure applies the budget again, since an index grows by the tables that queries derive from it.
+func (c *cache) remeasure() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.bytes = 0
+	for _, element := range c.byKey {
+		held := element.Value.(*generation)
+		held.charged = generationBytes + held.index.Size()
+		c.bytes += held.charged
+	}
+	c.evict()
+}
+
+func (c *cache) evict() {
 	for c.bytes > c.budget && c.recent.Len() > 1 {
 		c.remove(c.recent.Back().Value.(*generation).key)
 	}
@@ -80,7 +101,7 @@ func (c *cache) drop(k key) {
 
 func (c *cache) remove(k key) {
 	if element := c.byKey[k]; element != nil {
-		c.bytes -= c.recent.Remove(element).(*generation).bytes
+		c.bytes -= c.recent.Remove(element).(*generation).charged
 		delete(c.byKey, k)
 	}
 }

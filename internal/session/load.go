@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -101,7 +100,7 @@ func (m *Manager) readDelta(ctx context.Context, held *generation, now snapshot)
 	if d.put, err = m.tokenize(ctx, now, held.number); err != nil {
 		return d, err
 	}
-	files := held.files
+	files := int64(held.index.Len())
 	for _, file := range d.put {
 		if _, replaced := held.index.File(file.Path); !replaced {
 			files++
@@ -119,7 +118,7 @@ func (m *Manager) readDelta(ctx context.Context, held *generation, now snapshot)
 	return d, err
 }
 
-// tokenize encodes the files changed after a generation, on all cores while they are read, and sorts them by path.
+// tokenize encodes the files changed after a generation, on all cores while they are read.
 func (m *Manager) tokenize(ctx context.Context, now snapshot, since int64) ([]ngram.File, error) {
 	cores := runtime.GOMAXPROCS(0)
 	unread := make(chan source.File, 4*cores)
@@ -139,20 +138,12 @@ func (m *Manager) tokenize(ctx context.Context, now snapshot, since int64) ([]ng
 	})
 	close(unread)
 	workers.Wait()
-	files := slices.Concat(encoded...)
-	slices.SortFunc(files, func(a, b ngram.File) int { return strings.Compare(a.Path, b.Path) })
-	return files, err
+	return slices.Concat(encoded...), err
 }
-
-// generationBytes is about what holding a session costs beside its index.
-const generationBytes = 512
 
 func (m *Manager) build(k key, from *ngram.Index, d delta) *generation {
 	start := time.Now()
 	index := from.Update(d.put, d.remove)
 	m.config.Stages.Observe(metrics.NgramBuild, time.Since(start))
-	return &generation{
-		key: k, id: d.to.id, number: d.to.Generation, index: index,
-		files: d.to.Files, bytes: generationBytes + index.Size(),
-	}
+	return &generation{key: k, id: d.to.id, number: d.to.Generation, index: index}
 }

@@ -40,6 +40,7 @@ func (m *Manager) every(interval time.Duration, what string, task func(context.C
 func (m *Manager) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
+	m.cache.remeasure()
 	held := m.cache.versions()
 	current, err := m.store.generations(ctx, slices.Collect(maps.Keys(held)))
 	if err != nil {

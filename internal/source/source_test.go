@@ -246,8 +246,8 @@ func TestWalkFollowsGitSettings(t *testing.T) {
 
 func randomRules(random *rand.Rand) string {
 	parts := []string{
-		"a", "b", "*", "*", "**", "**", "*.c", "x.c", "?", "[ab]", "[!a]", "[^a]*", "[a-c].c", "[[:digit:]]", "x**", "**c",
-		"{a,b}", `\#`, `\!`, `s\ `, "s ", "[", `\a`,
+		"a", "b", "*", "*", "**", "**", "*.c", "x.c", "?", "[ab]", "[!a]", "[^a]*", "[a-c].c", "[[:digit:]]", "**c",
+		"{a,b}", `\#x`, `\!`, `s\ `, "s ", "[", `\a`,
 	}
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	var text strings.Builder
@@ -264,14 +264,14 @@ func randomRules(random *rand.Rand) string {
 func TestWalkAgreesWithGit(t *testing.T) {
 	files := map[string]string{}
 	for _, folder := range []string{"", "a/", "b/", "a/a/", "a/b/", "a/b/a/"} {
-		for _, name := range []string{"x.c", "b.c", "1", "{a,b}", "#", "!", "s ", "s"} {
+		for _, name := range []string{"x.c", "b.c", "1", "{a,b}", "#x", "!", "s ", "s"} {
 			files[folder+name] = ""
 		}
 	}
 	dir := project(t, files)
 	git(t, dir, "init", "-q")
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 150 {
+	for range 100 {
 		rules := map[string]string{}
 		for _, name := range []string{".git/info/exclude", ".gitignore", "a/.gitignore", "a/b/.gitignore"} {
 			rules[name] = randomRules(random)

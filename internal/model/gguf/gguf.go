@@ -35,7 +35,7 @@ type File struct {
 
 // Open maps the file at path and parses it.
 func Open(path string) (*File, error) {
-	mapping, err := mapFile(path)
+	mapping, err := Map(path)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,8 @@ func Open(path string) (*File, error) {
 	return file, nil
 }
 
-func mapFile(path string) (mmap.MMap, error) {
+// Map maps a whole file for reading.
+func Map(path string) (mmap.MMap, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -32,6 +32,7 @@ type cli struct {
 	Session sessionCmd `cmd:"" help:"List, show and delete sessions."`
 
 	// Models.
+	Model modelCmd `cmd:"" help:"Download, convert, inspect, list and remove models."`
 
 	// Measuring.
 }

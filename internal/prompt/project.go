@@ -1,0 +1,207 @@
+package prompt
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"completer/internal/ngram"
+	"completer/internal/similar"
+	"completer/internal/strategy"
+)
+
+var (
+	SnippetPercent = 60
+	Before, After  = 48, 112
+	Regions        = 32
+	Format         = 0
+	OwnBonus       = float32(1.1)
+	MinNovel       = 0.3
+)
+
+// ownTokens is how far back in the prefix snippets are looked for.
+const ownTokens = 16 << 10
+
+// snippet is a run of whole lines of a file.
+type snippet struct {
+	file     ngram.File
+	from, to int
+}
+
+// anchor is a line that follows code like that before the cursor.
+type anchor struct {
+	// place is in another file. If it has no tokens, pos is in the prefix.
+	place ngram.Place
+	pos   int
+	score float32
+}
+
+// project quotes the code around the project's most similar lines, the best last, and then names the file. A prefix
+// that is too short for its share of the budget leaves the rest to the snippets.
+func (b *Builder) project(cursor strategy.Cursor, budget int) (frame Frame) {
+	title := b.title(cursor.Path, cursor.Path)
+	if len(title) > budget/8 {
+		title = nil
+	}
+	shown := min(len(cursor.Prefix), budget*(100-SnippetPercent)/100)
+	picker := b.newPicker(cursor, shown, budget-shown-len(title))
+	for _, anchor := range picker.anchors() {
+		picker.offer(anchor)
+	}
+	for _, s := range slices.Backward(picker.snippets) {
+		frame.Head = append(frame.Head, picker.render(s)...)
+		if s.file.Path != cursor.Path {
+			frame.quote(s.file)
+		}
+	}
+	frame.Head = append(frame.Head, title...)
+	return frame
+}
+
+// title returns the line that names a file, in a prompt for the current one.
+func (b *Builder) title(file, current string) []int32 {
+	switch {
+	case b.markers.file != nil:
+		return b.tokenizer.Encode(slices.Clone(b.markers.file), file+"\n")
+	case file == "":
+		return nil
+	case Format == 1:
+		return b.tokenizer.Encode([]int32{0}, commented(commentMark(current), file))
+	case Format == 2:
+		return b.tokenizer.Encode(nil, commented(commentMark(current), file[strings.LastIndex(file, "/")+1:]))
+	}
+	return b.tokenizer.Encode(nil, commented(commentMark(current), file))
+}
+
+// picker fills room tokens with snippets.
+type picker struct {
+	*Builder
+	cursor strategy.Cursor
+	view   *ngram.View
+	// above is the part of the prefix that the prompt may not show.
+	above    ngram.File
+	room     int
+	snippets []snippet
+	// quoted holds the hash of each line that the prompt has.
+	quoted map[uint32]bool
+}
+
+func (b *Builder) newPicker(cursor strategy.Cursor, shown, room int) *picker {
+	p := &picker{Builder: b, cursor: cursor, room: room, quoted: map[uint32]bool{}}
+	p.view = cursor.Index.View(cursor.Path, cursor.Prefix[max(0, len(cursor.Prefix)-ownTokens):])
+	p.above = ngram.File{Path: cursor.Path, Tokens: cursor.Prefix[:len(cursor.Prefix)-shown]}
+	for hash := range b.lines(cursor.Prefix[len(p.above.Tokens):]) {
+		p.quoted[hash] = true
+	}
+	return p
+}
+
+// anchors returns the most similar lines of the other files and of the prefix, best first.
+func (p *picker) anchors() (anchors []anchor) {
+	search := similar.NewSearch(p.lexicon, p.cursor.Index, p.cursor.Path, p.view)
+	search.Focus(p.view.Match(nil).Context)
+	for _, hit := range search.Find(Regions) {
+		anchors = append(anchors, anchor{place: ngram.Place{Path: hit.Path, Tokens: hit.Tokens, At: hit.Pos}, score: hit.Score})
+	}
+	end := len(p.above.Tokens)
+	for _, line := range search.Scan(nil, p.above.Tokens, max(0, end-ownTokens), end-1) {
+		anchors = append(anchors, anchor{pos: line.Pos, score: OwnBonus * line.Score()})
+	}
+	slices.SortStableFunc(anchors, func(a, b anchor) int { return cmp.Compare(b.score, a.score) })
+	return anchors[:min(len(anchors), 2*Regions)]
+}
+
+// offer quotes the lines around an anchor, if they fit and the prompt does not have most of them yet.
+func (p *picker) offer(a anchor) {
+	const leastUseful = 40
+	if p.room < leastUseful {
+		return
+	}
+	file := p.above
+	if a.place.Tokens != nil {
+		file.Path = a.place.Path
+		file.Tokens, a.pos = p.view.Source(a.place)
+	}
+	room := min(Before+After, p.room-len(p.title(file.Path, p.cursor.Path))-4)
+	s := p.around(file, a.pos, room*Before/(Before+After), room*After/(Before+After))
+	if s.to <= a.pos || !p.isNovel(file.Tokens[a.pos:s.to]) {
+		return
+	}
+	snippets := merged(p.snippets, s)
+	if cost := p.cost(snippets) - p.cost(p.snippets); cost <= p.room {
+		p.snippets, p.room = snippets, p.room-cost
+		for hash := range p.lines(file.Tokens[s.from:s.to]) {
+			p.quoted[hash] = true
+		}
+	}
+}
+
+// around returns the whole lines within before tokens before pos and after tokens after it.
+func (p *picker) around(file ngram.File, pos, before, after int) snippet {
+	s := snippet{file, max(0, pos-before), min(len(file.Tokens), pos+after)}
+	for s.from > 0 && s.from < pos && !p.lexicon.Entries[file.Tokens[s.from-1]].Is(similar.Break) {
+		s.from++
+	}
+	s.to = pos + p.lexicon.LineStart(file.Tokens[pos:], max(0, s.to-pos))
+	return s
+}
+
+func (p *picker) isNovel(tokens []int32) bool {
+	novel := 0
+	for hash, length := range p.lines(tokens) {
+		if !p.quoted[hash] {
+			novel += length
+		}
+	}
+	return float64(novel) >= MinNovel*float64(len(tokens))
+}
+
+// merged returns a copy of snippets with s added, as a part of one that it touches if there is one.
+func merged(snippets []snippet, s snippet) []snippet {
+	snippets = slices.Clone(snippets)
+	for i, old := range snippets {
+		if old.file.Path == s.file.Path && old.from <= s.to && s.from <= old.to {
+			snippets[i].from, snippets[i].to = min(old.from, s.from), max(old.to, s.to)
+			return snippets
+		}
+	}
+	return append(snippets, s)
+}
+
+func (p *picker) cost(snippets []snippet) (tokens int) {
+	for _, s := range snippets {
+		tokens += len(p.render(s))
+	}
+	return tokens
+}
+
+// render returns a snippet under its file's name. The tokens at its ends hold the indentation of the lines next to
+// them, so those go through the tokenizer again.
+func (p *picker) render(s snippet) []int32 {
+	tokens := p.title(s.file.Path, p.cursor.Path)
+	if s.from > 0 {
+		lead := p.vocabulary.Pieces[s.file.Tokens[s.from-1]]
+		tokens = p.tokenizer.Encode(tokens[:max(0, len(tokens)-1)], lead[strings.LastIndexByte(lead, '\n'):])
+	}
+	tokens = append(tokens, s.file.Tokens[s.from:s.to-1]...)
+	last, _, _ := strings.Cut(p.vocabulary.Pieces[s.file.Tokens[s.to-1]], "\n")
+	return p.tokenizer.Encode(tokens, last+"\n\n")
+}
+
+// lines yields the hash and the length of each finished line. The hash leaves out white space.
+func (b *Builder) lines(tokens []int32) iter.Seq2[uint32, int] {
+	return func(yield func(uint32, int) bool) {
+		var hash uint32
+		start := 0
+		for i, token := range tokens {
+			entry := &b.lexicon.Entries[token]
+			if hash = hash*entry.Shift + entry.Hash; entry.Is(similar.Break) {
+				if !yield(hash, i+1-start) {
+					return
+				}
+				hash, start = 0, i+1
+			}
+		}
+	}
+}

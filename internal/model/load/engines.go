@@ -1,19 +1,27 @@
 package load
 
 import (
-	"errors"
-
 	"completer/internal/model"
+	"completer/internal/model/cpu"
 	"completer/internal/model/gguf"
+	"completer/internal/model/tokenizer"
 )
 
 // opener starts an engine and its tokenizer. Neither may use file afterwards.
 type opener func(path string, file *gguf.File) (*model.Model, error)
 
-func chooseEngine(Options) (opener, error) {
-	return nil, errors.New("this build has no engine")
+func chooseEngine(o Options) (opener, error) {
+	return func(_ string, file *gguf.File) (*model.Model, error) { return openCPU(file, o.Limits) }, nil
 }
 
-func openCPU(*gguf.File, model.Limits) (*model.Model, error) {
-	return nil, errors.New("this build has no engine")
+func openCPU(file *gguf.File, limits model.Limits) (*model.Model, error) {
+	t, err := tokenizer.New(file.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := cpu.Open(file, limits)
+	if err != nil {
+		return nil, err
+	}
+	return &model.Model{Engine: engine, Tokenizer: t}, nil
 }

@@ -1,0 +1,212 @@
+package cpu
+
+import (
+	"math"
+
+	"completer/internal/kernel"
+)
+
+const (
+	// storeRows is how many places one task stores. Neighbouring positions share cache lines.
+	storeRows = 16
+	// tileQueries is how many queries share one reading of the keys and values. Their scores for a chunk and the
+	// chunk's keys fit the first-level cache together.
+	tileQueries = 24
+)
+
+var minusInfinity = float32(math.Inf(-1))
+
+// store caches one head's keys and values for a run of rows.
+func (w *worker) store(task int) {
+	p := &w.pass
+	runs := (len(p.places) + storeRows - 1) / storeRows
+	head, first := task/runs, task%runs*storeRows
+	for row := first; row < min(first+storeRows, len(p.places)); row++ {
+		at := p.places[row]
+		b, slot := w.cache.block(at.sequence, at.pos/chunkSize, p.index, head), at.pos%chunkSize
+		key := w.prepareHead(row, w.heads+head)
+		levels := w.levels[:len(key)]
+		keys, scale := b.keys(chunkSize), kernel.Quantize(levels, key)
+		keys.SetRow(slot, levels, scale)
+		if p.layer.fineKeys {
+			kernel.Remainder(key, levels, scale)
+			remainders := b.keyRemainders(chunkSize)
+			remainders.SetRow(slot, levels, kernel.Quantize(levels, key))
+		}
+		b.valueScales()[slot] = kernel.Quantize(levels, w.loadHead(row, w.heads+w.kvHeads+head))
+		values := b.values()
+		values.SetColumn(slot, levels)
+	}
+}
+
+// loadHead copies one head of a row's queries, keys and values to the worker's row, and pads it with zeros.
+func (w *worker) loadHead(row, head int) []float32 {
+	x := w.row[:w.cache.headWidth]
+	clear(x[copy(x, w.pass.qkv.row(row)[head*w.headSize:][:w.headSize]):])
+	return x
+}
+
+// prepareHead returns a query or key, turned to its position and rotated for quantizing.
+func (w *worker) prepareHead(row, head int) []float32 {
+	x, angles := w.loadHead(row, head), w.pass.angles.row(row)
+	kernel.Rotary(x, angles[:w.rotary/2], angles[w.rotary/2:w.rotary])
+	return w.rotate.head.Apply(x)
+}
+
+// tile is a task of attention: consecutive rows of one sequence, and all the query heads that share one head of keys.
+type tile struct{ first, rows, head int }
+
+func (e *Engine) planAttention() {
+	p := &e.pass
+	p.tiles = p.tiles[:0]
+	for head := range e.kvHeads {
+		for first, end := 0, 0; first < len(p.places); first = end {
+			for end < len(p.places) && p.places[end].sequence == p.places[first].sequence {
+				end++
+			}
+			for parts := e.attentionParts(end - first); parts > 0; parts-- {
+				rows := (end - first) / parts
+				p.tiles = append(p.tiles, tile{first, rows, head})
+				first += rows
+			}
+		}
+	}
+}
+
+// attentionParts returns how many tiles a sequence's rows make for each head: few, but evenly shared by the threads.
+func (e *Engine) attentionParts(rows int) int {
+	most, threads := max(tileQueries/e.group(), 1), len(e.pool.threads)
+	parts := (rows + most - 1) / most
+	for rows == len(e.pass.places) && parts < min(rows, threads) && parts*e.kvHeads%threads != 0 {
+		parts++
+	}
+	return parts
+}
+
+// attention is a worker's state for one tile. It has a row for each query.
+type attention struct {
+	queries, remainders, weights *kernel.Batch
+	scores, sums                 table
+	softmax                      []softmax
+}
+
+// softmax is a query's progress through the chunks. total and the query's sums are relative to e^top.
+type softmax struct{ top, total, firstScore float32 }
+
+func (e *Engine) newAttention() attention {
+	n, width := max(tileQueries, e.group()), e.rotate.head.Width()
+	return attention{
+		queries: kernel.NewBatch(n, width), remainders: kernel.NewBatch(n, width), weights: kernel.NewBatch(n, chunkSize),
+		scores: e.memory.table(n, chunkSize), sums: e.memory.table(n, width), softmax: make([]softmax, n),
+	}
+}
+
+// attend computes one tile, a chunk at a time. Chunks start at fixed positions, and a position that a query may not
+// see adds exactly nothing, so a query's outcome does not depend on the rest of its tile.
+func (w *worker) attend(task int) {
+	p := &w.pass
+	t := p.tiles[task]
+	last := p.places[t.first+t.rows-1]
+	b := w.firstBlock(task)
+	kernel.Prefetch(b.scales())
+	w.loadQueries(t)
+	for chunk := range chunks(last.pos + 1) {
+		var next block
+		if (chunk+1)*chunkSize <= last.pos {
+			next = w.cache.block(last.sequence, chunk+1, p.index, t.head)
+		} else {
+			next = w.firstBlock(min(task+1, len(p.tiles)-1))
+		}
+		n := min(kernel.RoundUp(last.pos+1-chunk*chunkSize, kernel.Panel), chunkSize)
+		w.score(t, b, n)
+		kernel.Prefetch(next.scales())
+		w.weigh(t, b, chunk, n)
+		w.mix(t, b, n, next)
+		b = next
+	}
+	w.storeMixed(t)
+}
+
+func (w *worker) firstBlock(task int) block {
+	t := w.pass.tiles[task]
+	return w.cache.block(w.pass.places[t.first].sequence, 0, w.pass.index, t.head)
+}
+
+func (w *worker) loadQueries(t tile) {
+	a, group, factor := &w.attention, w.group(), float32(1/math.Sqrt(float64(w.headSize)))
+	for i := range t.rows * group {
+		query := w.prepareHead(t.first+i/group, t.head*group+i%group)
+		kernel.Scale(query, factor)
+		a.queries.Set(i, query)
+		if w.pass.layer.fineKeys {
+			a.queries.Remainder(i, query)
+			a.remainders.Set(i, query)
+		}
+		a.softmax[i] = softmax{}
+		clear(a.sums.row(i))
+	}
+}
+
+// score multiplies the queries by the block's first n keys.
+func (w *worker) score(t tile, b block, n int) {
+	a := &w.attention
+	p := kernel.Product{
+		Out: a.scores.data, Stride: a.scores.stride, In: a.queries, Rows: t.rows * w.group(), Depth: b.headWidth,
+		Weights: b.keys(n), Next: b.values().Data,
+	}
+	p.Run()
+	if w.pass.layer.fineKeys {
+		p.Add, p.In, p.Next = true, a.remainders, b.keyRemainders(n).Data
+		p.Run()
+		p.In, p.Weights, p.Next = a.queries, b.keyRemainders(n), nil
+		p.Run()
+	}
+}
+
+// weigh turns a chunk's scores into 8-bit weights. Each chunk has its own scale, so that a position which takes most of
+// the attention does not round all the others to nothing.
+func (w *worker) weigh(t tile, b block, chunk, n int) {
+	a, group := &w.attention, w.group()
+	for i := range t.rows * group {
+		s, scores := &a.softmax[i], a.scores.row(i)[:n]
+		for j := max(w.pass.places[t.first+i/group].pos+1-chunk*chunkSize, 0); j < n; j++ {
+			scores[j] = minusInfinity
+		}
+		top := kernel.Max(scores)
+		if chunk == 0 {
+			s.top, s.firstScore = top, scores[0]
+		} else if top > s.top {
+			shrink := float32(math.Exp(float64(s.top - top)))
+			kernel.Scale(a.sums.row(i)[:b.headWidth], shrink)
+			s.top, s.total = top, s.total*shrink
+		}
+	}
+	// A second loop lets the processor overlap the rows.
+	for i := range t.rows * group {
+		s := &a.softmax[i]
+		s.total += a.weights.SetExp(i, a.scores.row(i)[:n], b.valueScales(), s.top)
+	}
+}
+
+// mix adds the block's first n values, by their weights, to the sums.
+func (w *worker) mix(t tile, b block, n int, next block) {
+	a := &w.attention
+	p := kernel.Product{
+		Out: a.sums.data, Stride: a.sums.stride, Add: true, In: a.weights, Rows: t.rows * w.group(), Depth: n,
+		Weights: b.values(), Next: next.keys(0).Data,
+	}
+	p.Run()
+}
+
+func (w *worker) storeMixed(t tile) {
+	a, p, group := &w.attention, &w.pass, w.group()
+	for i, s := range a.softmax[:t.rows*group] {
+		row, head := t.first+i/group, t.head*group+i%group
+		sums := a.sums.row(i)[:w.headSize]
+		kernel.Scale(sums, 1/s.total)
+		copy(p.mixed.row(row)[head*w.headSize:], sums)
+		if p.toFirst != nil {
+			p.toFirst[row*w.heads+head] = float32(math.Exp(float64(s.firstScore-s.top))) / s.total
+		}
+	}
+}

@@ -81,7 +81,12 @@ func openStore(ctx context.Context, name string) (s *store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.migrate(ctx); err != nil {
+	err = s.migrate(ctx)
+	for attempt := 0; attempt < 10 && lostMigration(err); attempt++ {
+		time.Sleep(20 * time.Millisecond)
+		err = s.migrate(ctx)
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}
@@ -213,6 +218,13 @@ func (s *store) migrate(ctx context.Context) error {
 		err = fmt.Errorf("its format is version %d and this completer knows up to %d; upgrade completer", stored, known)
 	}
 	return err
+}
+
+// lostMigration reports whether another process may have been migrating the same file. goose has no lock for SQLite,
+// but a migration is one transaction, so the loser need only look again.
+func lostMigration(err error) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (e.Code() == sqlite3.SQLITE_ERROR || e.Code()&0xff == sqlite3.SQLITE_BUSY)
 }
 
 // classify returns ErrStoreFull or ErrStoreDown if a driver's error is one of those, and otherwise nil.

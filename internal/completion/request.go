@@ -69,6 +69,14 @@ type Suggestion struct {
 	// Confidence estimates the probability that all of Text is right.
 	Confidence float64
 	Finish     Finish
+	// Starts lists the starts of Text that MinConfidence chooses from, shortest first and all of Text last.
+	Starts []Start
+}
+
+// Start is a start of a suggestion that ends at a sensible boundary.
+type Start struct {
+	Bytes      int
+	Confidence float64
 }
 
 // Finish says why a suggestion ends.
@@ -93,8 +101,8 @@ type Explanation struct {
 	Text string
 	// Model, Index and Result are its probability under the model, the index, and the strategy that mixed them.
 	Model, Index, Result float64
-	// Path, Line (from 1) and Source give the project line where the token follows the most similar context. Path
-	// is empty if there is none.
+	// Path, Line (from 1) and Source give the project line where the token follows the most similar context. Line
+	// is zero if there is none.
 	Path   string
 	Line   int
 	Source string

@@ -1,0 +1,136 @@
+package completion
+
+import (
+	"context"
+	"slices"
+
+	"completer/internal/ngram"
+	"completer/internal/prompt"
+	"completer/internal/strategy"
+)
+
+// If the prompt were always the last tokens before the cursor, each keystroke would shift it and void the KV cache.
+// So a typist gets a frame that is smaller than the budget, and keeps it while the prompt grows into the slack.
+
+const (
+	// editTokens before the cursor may change without voiding a window.
+	editTokens = 48
+	// edgeTokens at the start of a prefix are not compared, since a plugin may have cut the file there.
+	edgeTokens = 4
+	// anchorTokens must agree to recognise a window in a prefix that starts elsewhere.
+	anchorTokens = 16
+)
+
+// slack returns the room to grow, about twenty lines of a 1,024-token budget. It leaves three quarters in use.
+func slack(budget int) int { return budget * 7 / 32 }
+
+// window is a frame with the cursor that it was built for. It is immutable.
+type window struct {
+	frame          prompt.Frame
+	prefix, suffix []int32
+	// side tells a window from its successor, which is prepared in a slot of its own.
+	side bool
+}
+
+func (s *Service) newWindow(style prompt.Style, cursor strategy.Cursor, budget int, side bool) *window {
+	frame := s.prompts.Build(style, cursor, budget-slack(budget))
+	return &window{frame: frame, prefix: cursor.Prefix, suffix: cursor.Suffix, side: side}
+}
+
+// fit returns the window's frame for another cursor, and how many tokens were typed since it was built. It fails if
+// the cursor has left the window, or the frame quotes text that has changed.
+func (w *window) fit(cursor strategy.Cursor, budget int) (frame prompt.Frame, typed int, ok bool) {
+	if w == nil || w.frame.FillsMiddle && !slices.Equal(w.suffix, cursor.Suffix) {
+		return frame, 0, false
+	}
+	for _, quoted := range w.frame.Sources {
+		if !unchanged(cursor.Index, quoted) {
+			return frame, 0, false
+		}
+	}
+	settled := max(w.frame.Start, len(w.prefix)-min(editTokens, len(w.prefix)/4))
+	// Snippets that were chosen for the first words of a file say little about the rest.
+	room := min(slack(budget), len(w.prefix)+anchorTokens, budget-len(w.frame.Head)-len(w.prefix)+w.frame.Start)
+	shift, ok := align(w.prefix[:settled], cursor.Prefix, len(cursor.Prefix)-len(w.prefix)-room)
+	if !ok || w.frame.Start+shift < 0 {
+		return frame, 0, false
+	}
+	frame = w.frame
+	frame.Start += shift
+	return frame, len(cursor.Prefix) - len(w.prefix) - shift, true
+}
+
+func unchanged(index *ngram.Index, quoted ngram.File) bool {
+	file, ok := index.File(quoted.Path)
+	return ok && len(file.Tokens) == len(quoted.Tokens) &&
+		(len(file.Tokens) == 0 || &file.Tokens[0] == &quoted.Tokens[0] || slices.Equal(file.Tokens, quoted.Tokens))
+}
+
+// align returns how far old has moved in now, and at least least. Plugins that send a fixed number of lines drop the
+// first as the cursor moves down.
+func align(old, now []int32, least int) (shift int, ok bool) {
+	if least <= 0 && len(old) <= len(now) && slices.Equal(old, now[:len(old)]) {
+		return 0, true
+	}
+	for shift := least; len(old)+shift <= len(now); shift++ {
+		n := min(len(old), len(old)+shift) - edgeTokens
+		if n < anchorTokens {
+			continue
+		}
+		a, b := old[len(old)-n:], now[len(old)+shift-n:len(old)+shift]
+		if slices.Equal(a[n-anchorTokens:], b[n-anchorTokens:]) {
+			return shift, slices.Equal(a, b)
+		}
+	}
+	return 0, false
+}
+
+// keepWindow returns the typist's frame, after replacing it if it does not fit.
+func (r *run) keepWindow() prompt.Frame {
+	t := r.typist
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range []*window{t.window, t.next} {
+		if frame, typed, ok := w.fit(r.cursor, r.budget); ok {
+			t.window, r.window, r.typed = w, w, typed
+			return frame
+		}
+	}
+	t.window, t.next = r.service.newWindow(r.preset.Prompt, r.cursor, r.budget, t.window != nil && t.window.side), nil
+	r.window = t.window
+	return t.window.frame
+}
+
+// lookAhead asks for a fresh window in idle time, once a quarter of the slack is used. Then neither stale snippets nor
+// a full window cost a typist who ever pauses.
+func (r *run) lookAhead() {
+	s := r.service
+	if !s.config.IdleWork || r.window == nil || r.typed < slack(r.budget)/4 || s.info.Sequences < 2 {
+		return
+	}
+	t, current, cursor, budget := r.typist, r.window, r.cursor, r.budget
+	s.admission.later(&chore{typist: t, do: func(ctx context.Context) error {
+		t.mu.Lock()
+		if t.window != current {
+			t.mu.Unlock()
+			return nil
+		}
+		frame, typed, ok := t.next.fit(cursor, budget)
+		if !ok || t.next == current || typed > slack(budget)/2 {
+			t.next = s.newWindow(t.key.style, cursor, budget, !current.side)
+			frame = t.next.frame
+		}
+		next := t.next
+		t.mu.Unlock()
+
+		if err := s.prefill(ctx, t.key.owner(next.side), s.framed(frame, cursor.Prefix)); err != nil {
+			return err
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.window == current {
+			t.window, t.next = next, nil
+		}
+		return nil
+	}})
+}

@@ -205,7 +205,10 @@ func repetition(text string, exhausted bool) (repeated int, loops bool) {
 // invalidAt returns the offset of the first byte that no later bytes can make valid UTF-8, or -1.
 func invalidAt(text string) int {
 	for i, r := range text {
-		if r == utf8.RuneError && utf8.FullRuneInString(text[i:]) && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
+		if !utf8.FullRuneInString(text[i:]) {
+			break
+		}
+		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
 			return i
 		}
 	}

@@ -20,8 +20,9 @@ const (
 	usualDiscount, shortDiscount = -3, -9
 	// A layout that the model gives less than this probability lowers the confidence in proportion.
 	likelyLayout = 0.25
-	// placeholder stands for the line's first character, which decides how the indentation is tokenized.
-	placeholder = "x"
+	// placeholder stands for the line's first character, which decides how the indentation is tokenized. Every
+	// vocabulary that joins a space to a word has " t".
+	placeholder = "t"
 )
 
 // depth is what may follow the cursor on a line that is blank so far.

@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var families = []string{"llama", "codegen", "gpt2", "qwen2"}
 
 // scriptedEngine is a model that knows a few documents by heart, the first best, and only in the tokenizer's own
-// tokens. Anywhere else it writes "?", as a real model writes nonsense after a cut that it has never seen.
+// tokens. Anywhere else it doubtfully writes "?", as a real model writes nonsense after a cut that it has never seen.
+// A document that ends in "…" trails off into that doubt.
 type scriptedEngine struct {
 	vocabulary *model.Vocabulary
 	documents  [][]int32
@@ -32,7 +33,12 @@ type scriptedEngine struct {
 func scripted(tokenizer model.Tokenizer, documents ...string) *model.Model {
 	e := &scriptedEngine{vocabulary: tokenizer.Vocabulary(), lost: tokenizer.Encode(nil, "?")[0]}
 	for _, document := range documents {
-		e.documents = append(e.documents, append(tokenizer.Encode(nil, document), e.vocabulary.End))
+		known, unsure := strings.CutSuffix(document, "…")
+		tokens := tokenizer.Encode(nil, known)
+		if !unsure {
+			tokens = append(tokens, e.vocabulary.End)
+		}
+		e.documents = append(e.documents, tokens)
 	}
 	return &model.Model{Engine: e, Tokenizer: tokenizer}
 }
@@ -61,14 +67,15 @@ func (e *scriptedEngine) predict(row []float32, tokens []int32) {
 	inSuffix := false
 	for _, token := range tokens {
 		if e.vocabulary.Pieces[token] == "" {
-			inSuffix = token == e.vocabulary.Special["<|fim_suffix|>"]
+			marker, ok := e.vocabulary.Special["<|fim_suffix|>"]
+			inSuffix = ok && token == marker
 		} else if !inSuffix {
 			text += e.vocabulary.Pieces[token]
 		}
 	}
 	clear(row)
 	// The rows beyond the vocabulary are the likeliest, and must never be chosen.
-	row[len(row)-1], row[e.lost] = 99, 15
+	row[len(row)-1], row[e.lost] = 99, 1
 	for rank, document := range slices.Backward(e.documents) {
 		written := ""
 		for _, token := range document {

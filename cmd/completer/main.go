@@ -28,13 +28,18 @@ type cli struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
 	// Using the service.
-	Sync    syncCmd    `cmd:"" help:"Make a session equal to a folder."`
-	Session sessionCmd `cmd:"" help:"List, show and delete sessions."`
+	Serve    serveCmd    `cmd:"" help:"Serve completions over gRPC and HTTP."`
+	Complete completeCmd `cmd:"" help:"Print the suggestion at a place in a file."`
+	Sync     syncCmd     `cmd:"" help:"Make a session equal to a folder."`
+	Session  sessionCmd  `cmd:"" help:"List, show and delete sessions."`
 
 	// Models.
 	Model modelCmd `cmd:"" help:"Download, convert, inspect, list and remove models."`
 
 	// Measuring.
+
+	// Setting up.
+	ShellCompletion shellCmd `cmd:"" help:"Print the script that makes Tab complete these commands in a shell."`
 }
 
 func (*cli) Help() string {
@@ -83,6 +88,7 @@ func newParser() *kong.Kong {
 		kong.Description("A code-completion service that knows your project."),
 		kong.DefaultEnvars("COMPLETER"),
 		kong.Vars{"version": version()},
+		serviceDefaults,
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}),
 	)
 }

@@ -213,7 +213,7 @@ func TestCheckSite(t *testing.T) {
 		{open, true, "LocalHost", "", true},
 		{open, true, "completer.test:443", "", true},
 		{open, true, "localhost:8012", "https://completer.test", true},
-		{open, true, "", "", false},
+		{open, true, "", "", true},
 		{open, true, "other.test:8012", "http://other.test:8012", false},
 		{open, true, "localhost.other.test", "", false},
 		{open, true, "127.0.0.1.other.test", "", false},

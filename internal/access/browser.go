@@ -16,9 +16,10 @@ var ErrForeignSite = errors.New(
 // CheckSite stops web pages from using the server through their visitor's browser. A page of another site gives
 // itself away in Origin. One that has pointed its own name at this machine (DNS rebinding) does so in Host.
 //
-// Only a listener that is meant for the network and demands credentials answers to any Host.
+// Only a listener that is meant for the network and demands credentials answers to any Host. A request with no Host,
+// such as a proxy's health check, is not a browser's.
 func (g *Guard) CheckSite(request *http.Request, onLoopback bool) error {
-	if onLoopback || !g.needsCredentials() {
+	if request.Host != "" && (onLoopback || !g.needsCredentials()) {
 		if host := (&url.URL{Host: request.Host}).Hostname(); !isLoopback(host) && !g.allowsHost(host) {
 			return ErrForeignSite
 		}

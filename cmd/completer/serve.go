@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/status"
+
+	"completer/client"
+	"completer/internal/access"
+	"completer/internal/server"
+	"completer/internal/session"
+)
+
+type serveCmd struct {
+	Listen  string `default:"127.0.0.1:50051" help:"The address for gRPC. Any but loopback needs credentials and TLS."`
+	HTTP    string `default:"127.0.0.1:8012" help:"The address for editors, health and metrics. Empty opens none."`
+	Store   string `help:"Where sessions are kept: a SQLite file, or a postgres:// URL for several replicas. By default, a file in the user's data folder."`
+	Project string `type:"existingdir" placeholder:"DIR" help:"Keep a session equal to this folder."`
+	Session string `help:"The name of --project's session. By default it is the folder's."`
+
+	serviceFlags
+	IdleWork bool `group:"Model" default:"true" negatable:"" help:"Prepare each typist's next prompt while no request is running."`
+
+	Access access.Config `embed:"" group:"Access"`
+
+	MaxQueue        int            `group:"Limits" default:"${max_queue}" help:"Most completions that run or wait at once. More are refused."`
+	MaxMessageBytes int            `group:"Limits" default:"${max_message_bytes}" help:"Most bytes in a gRPC message or an HTTP body."`
+	MaxStreamIdle   time.Duration  `group:"Limits" default:"2m" help:"Longest that a client may take over one message of a stream, or an HTTP body. 0 means no limit."`
+	Limits          session.Limits `embed:"" group:"Limits"`
+
+	DrainDelay   time.Duration `group:"Operation" default:"0s" help:"After a signal, go on taking calls for this long while health says NOT_SERVING, so that a proxy notices first."`
+	DrainTimeout time.Duration `group:"Operation" default:"15s" help:"How long the calls in flight then have to finish."`
+	LogLevel     slog.Level    `group:"Operation" default:"info" placeholder:"LEVEL" help:"One of debug (each call), info, warn and error."`
+	LogFormat    string        `group:"Operation" default:"text" enum:"text,json" help:"One of text and json."`
+}
+
+func (*serveCmd) Help() string {
+	return `Health says SERVING once the model is warm and --project is uploaded. The first SIGINT or SIGTERM lets the calls in flight finish, and a second ends the process.
+
+Example:
+
+	completer serve --project .`
+}
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	logger := c.logger()
+	config := c.config(logger)
+	if c.Project == "" {
+		service, err := server.New(config)
+		if err != nil {
+			return err
+		}
+		return service.Run(ctx)
+	}
+	return c.serveProject(ctx, config)
+}
+
+func (c *serveCmd) config(logger *slog.Logger) server.Config {
+	config := c.serverConfig()
+	config.Listen, config.HTTP, config.Access = c.Listen, c.HTTP, c.Access
+	config.Store, config.Sessions = c.Store, c.Limits
+	config.MaxQueue, config.IdleWork = c.MaxQueue, c.IdleWork
+	config.MessageBytes, config.StreamIdle = c.MaxMessageBytes, c.MaxStreamIdle
+	config.DrainDelay, config.DrainTimeout = c.DrainDelay, c.DrainTimeout
+	config.Logger = logger
+	return config
+}
+
+func (c *serveCmd) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// projectSession returns the name of --project's session, or "" without a project.
+func (c *serveCmd) projectSession() string {
+	if c.Project == "" {
+		return ""
+	}
+	return cmp.Or(c.Session, client.SessionName(c.Project))
+}
+
+// serveProject runs the server, and beside it a client that watches the project. Either one failing ends both.
+func (c *serveCmd) serveProject(ctx context.Context, config server.Config) error {
+	var local *client.Client
+	config.Prepare = func(ctx context.Context, service *server.Server) (err error) {
+		if local, err = dialLocal(service, c.Limits.FileBytes); err != nil {
+			return err
+		}
+		report, err := local.Sync(ctx, c.projectSession(), c.Project)
+		if err == nil {
+			config.Logger.Info("uploaded the project; `completer sync` names what is skipped",
+				"files", report.Files, "bytes", report.Bytes, "skipped", len(report.Skipped))
+		}
+		return err
+	}
+	service, err := server.New(config)
+	if err != nil {
+		return err
+	}
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error { return service.Run(ctx) })
+	both.Go(func() error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-service.Ready():
+			defer local.Close()
+			return local.Watch(ctx, c.projectSession(), c.Project, logSync(config.Logger))
+		}
+	})
+	return both.Wait()
+}
+
+// logSync leaves out the text of errors, which may name files.
+func logSync(logger *slog.Logger) func(client.Report, error) {
+	return func(report client.Report, err error) {
+		if err != nil {
+			logger.Warn("the project is not in sync, and will be tried again; `completer sync` shows why", "code", status.Code(err))
+			return
+		}
+		logger.Debug("synced the project", "sent", report.Sent, "deleted", report.Deleted, "skipped", len(report.Skipped))
+	}
+}
+
+func dialLocal(service *server.Server, maxFileBytes int64) (*client.Client, error) {
+	return client.Dial("this process", client.Options{Dialer: service.DialLocal, MaxFileBytes: maxFileBytes})
+}

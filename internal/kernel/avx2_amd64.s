@@ -335,8 +335,8 @@ found:
 TEXT ·expAVX2(SB), NOSPLIT, $0-60
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), BX
-	VXORPS       Y0, Y0, Y0
-	VBROADCASTSS shift+48(FP), Y1
+	VBROADCASTSS shift+48(FP), Y0
+	VXORPS       Y1, Y1, Y1
 	VBROADCASTSS constant2<>+0(SB), Y2
 	VBROADCASTSS constant3<>+0(SB), Y3
 	VBROADCASTSS constant4<>+0(SB), Y4
@@ -352,7 +352,7 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-60
 
 loop1:
 	VMOVUPS     (BX), Y11
-	VSUBPS      Y1, Y11, Y11
+	VSUBPS      Y0, Y11, Y11
 	VMULPS      Y2, Y11, Y11
 	VMAXPS      Y11, Y3, Y11
 	VADDPS      Y4, Y11, Y12
@@ -366,7 +366,7 @@ loop1:
 	VFMADD213PS Y10, Y11, Y13
 	VPSLLD      $0x17, Y12, Y12
 	VMULPS      Y12, Y13, Y11
-	VADDPS      Y11, Y0, Y0
+	VADDPS      Y11, Y1, Y1
 	VMOVUPS     Y11, (AX)
 	ADDQ        $+32, AX
 	ADDQ        $+32, BX
@@ -375,13 +375,13 @@ loop1:
 	JGE         loop1
 
 done2:
-	VPERM2F128 $0x01, Y0, Y0, Y11
-	VADDPS     Y11, Y0, Y0
-	VPERMILPS  $0x4e, Y0, Y11
-	VADDPS     Y11, Y0, Y0
-	VPERMILPS  $0xb1, Y0, Y11
-	VADDPS     Y11, Y0, Y0
-	VMOVSS     X0, total+56(FP)
+	VPERM2F128 $0x01, Y1, Y1, Y11
+	VADDPS     Y11, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y11
+	VADDPS     Y11, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y11
+	VADDPS     Y11, Y1, Y1
+	VMOVSS     X1, total+56(FP)
 	VZEROUPPER
 	RET
 
@@ -837,77 +837,156 @@ GLOBL constant16<>(SB), RODATA|NOPTR, $4
 DATA constant17<>+0(SB)/4, $0xbdd2d3e8
 GLOBL constant17<>(SB), RODATA|NOPTR, $4
 
-// func weighAVX2(x []float32, weights []float32, shift float32) (total float32, top float32)
+// func findTopsAVX2(rows []Weighed, x []float32, n int, stride int)
+// Requires: AVX
+TEXT ·findTopsAVX2(SB), NOSPLIT, $0-64
+	MOVQ rows_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ stride+56(FP), CX
+	MOVQ rows_len+8(FP), DX
+	CMPQ DX, $+1
+	JL   done2
+
+loop1:
+	MOVQ         BX, SI
+	VBROADCASTSS constant18<>+0(SB), Y0
+	VBROADCASTSS constant18<>+0(SB), Y1
+	MOVQ         n+48(FP), DI
+	CMPQ         DI, $+16
+	JL           done4
+
+loop3:
+	VMOVUPS (SI), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 32(SI), Y3
+	VMAXPS  Y3, Y1, Y1
+	ADDQ    $+64, SI
+	ADDQ    $-16, DI
+	CMPQ    DI, $+16
+	JGE     loop3
+
+done4:
+	VMAXPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VMAXPS     Y2, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y2
+	VMAXPS     Y2, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y2
+	VMAXPS     Y2, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $+12, AX
+	ADDQ       CX, BX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+DATA constant18<>+0(SB)/4, $0xff7fffff
+GLOBL constant18<>(SB), RODATA|NOPTR, $4
+
+// func weighAVX2(rows []Weighed, dst []int8, x []float32, worth []float32, dstStride int, stride int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·weighAVX2(SB), NOSPLIT, $0-64
-	MOVQ         x_base+0(FP), AX
-	MOVQ         weights_base+24(FP), BX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VBROADCASTSS shift+48(FP), Y2
-	VBROADCASTSS constant2<>+0(SB), Y3
-	VBROADCASTSS constant3<>+0(SB), Y4
-	VBROADCASTSS constant4<>+0(SB), Y5
-	VBROADCASTSS constant5<>+0(SB), Y6
-	VBROADCASTSS constant6<>+0(SB), Y7
-	VBROADCASTSS constant7<>+0(SB), Y8
-	VBROADCASTSS constant8<>+0(SB), Y9
-	VBROADCASTSS constant9<>+0(SB), Y10
-	VBROADCASTSS constant10<>+0(SB), Y11
-	MOVQ         x_len+8(FP), CX
-	CMPQ         CX, $+8
+TEXT ·weighAVX2(SB), NOSPLIT, $0-112
+	VBROADCASTSS constant3<>+0(SB), Y0
+	VBROADCASTSS constant4<>+0(SB), Y1
+	VBROADCASTSS constant19<>+0(SB), Y2
+	VBROADCASTSS constant20<>+0(SB), Y3
+	VBROADCASTSS constant21<>+0(SB), Y4
+	VBROADCASTSS constant22<>+0(SB), Y5
+	MOVQ         dst_base+24(FP), AX
+	MOVQ         dstStride+96(FP), BX
+	MOVQ         rows_base+0(FP), CX
+	MOVQ         x_base+48(FP), DX
+	MOVQ         stride+104(FP), SI
+	MOVQ         rows_len+8(FP), DI
+	CMPQ         DI, $+1
 	JL           done2
 
 loop1:
-	VMOVUPS     (AX), Y12
-	VSUBPS      Y2, Y12, Y12
-	VMULPS      Y3, Y12, Y12
-	VMAXPS      Y12, Y4, Y12
-	VADDPS      Y5, Y12, Y13
-	VSUBPS      Y5, Y13, Y14
-	VSUBPS      Y14, Y12, Y12
-	VMOVAPS     Y6, Y14
-	VFMADD213PS Y7, Y12, Y14
-	VFMADD213PS Y8, Y12, Y14
-	VFMADD213PS Y9, Y12, Y14
-	VFMADD213PS Y10, Y12, Y14
-	VFMADD213PS Y11, Y12, Y14
-	VPSLLD      $0x17, Y13, Y13
-	VMULPS      Y13, Y14, Y12
-	VADDPS      Y12, Y0, Y0
-	VMOVUPS     (BX), Y13
-	VMULPS      Y13, Y12, Y12
-	VMAXPS      Y12, Y1, Y1
-	VMOVUPS     Y12, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+32, BX
-	ADDQ        $-8, CX
-	CMPQ        CX, $+8
-	JGE         loop1
+	MOVQ         DX, R8
+	MOVQ         AX, R9
+	MOVQ         worth_base+72(FP), R10
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VBROADCASTSS (CX), Y6
+	MOVQ         worth_len+80(FP), R11
+	CMPQ         R11, $+8
+	JL           done4
+
+loop3:
+	VMOVUPS      (R8), Y9
+	VSUBPS       Y6, Y9, Y9
+	VMAXPS       Y9, Y0, Y9
+	VADDPS       Y1, Y9, Y10
+	VSUBPS       Y1, Y10, Y11
+	VSUBPS       Y11, Y9, Y9
+	VMOVAPS      Y2, Y11
+	VFMADD213PS  Y3, Y9, Y11
+	VFMADD213PS  Y4, Y9, Y11
+	VFMADD213PS  Y5, Y9, Y11
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y10, Y11, Y9
+	VMOVUPS      (R10), Y10
+	VFMADD231PS  Y10, Y9, Y7
+	VCVTPS2DQ    Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VEXTRACTI128 $0x01, Y9, X15
+	VPACKSSDW    X15, X9, X9
+	VPACKSSWB    X9, X9, X9
+	VMOVQ        X9, (R9)
+	ADDQ         $+8, R9
+	ADDQ         $+32, R8
+	ADDQ         $+32, R10
+	ADDQ         $-8, R11
+	CMPQ         R11, $+8
+	JGE          loop3
+
+done4:
+	VPERM2F128 $0x01, Y7, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VPERMILPS  $0x4e, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VPERMILPS  $0xb1, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VMOVSS     X7, 4(CX)
+	VPERM2F128 $0x01, Y8, Y8, Y9
+	VPADDD     Y9, Y8, Y8
+	VPERMILPS  $0x4e, Y8, Y9
+	VPADDD     Y9, Y8, Y8
+	VPERMILPS  $0xb1, Y8, Y9
+	VPADDD     Y9, Y8, Y8
+	VMOVSS     X8, 8(CX)
+	ADDQ       BX, AX
+	ADDQ       $+12, CX
+	ADDQ       SI, DX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+1
+	JGE        loop1
 
 done2:
-	VPERM2F128 $0x01, Y0, Y0, Y12
-	VADDPS     Y12, Y0, Y0
-	VPERMILPS  $0x4e, Y0, Y12
-	VADDPS     Y12, Y0, Y0
-	VPERMILPS  $0xb1, Y0, Y12
-	VADDPS     Y12, Y0, Y0
-	VMOVSS     X0, total+56(FP)
-	VPERM2F128 $0x01, Y1, Y1, Y12
-	VMAXPS     Y12, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y12
-	VMAXPS     Y12, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y12
-	VMAXPS     Y12, Y1, Y1
-	VMOVSS     X1, top+60(FP)
 	VZEROUPPER
 	RET
+
+DATA constant19<>+0(SB)/4, $0x40df8e69
+GLOBL constant19<>(SB), RODATA|NOPTR, $4
+
+DATA constant20<>+0(SB)/4, $0x41f6161a
+GLOBL constant20<>(SB), RODATA|NOPTR, $4
+
+DATA constant21<>+0(SB)/4, $0x42b01807
+GLOBL constant21<>(SB), RODATA|NOPTR, $4
+
+DATA constant22<>+0(SB)/4, $0x42fe0000
+GLOBL constant22<>(SB), RODATA|NOPTR, $4
 
 // func multiplyAVX2(t *tile)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·multiplyAVX2(SB), NOSPLIT, $0-8
 	MOVQ         t+0(FP), AX
-	VBROADCASTSS constant18<>+0(SB), Y4
+	VBROADCASTSS constant23<>+0(SB), Y4
 	MOVQ         48(AX), BX
 	MOVQ         104(AX), DX
 	MOVQ         $+0, CX
@@ -1990,8 +2069,8 @@ end:
 	VZEROUPPER
 	RET
 
-DATA constant18<>+0(SB)/4, $0x00010001
-GLOBL constant18<>(SB), RODATA|NOPTR, $4
+DATA constant23<>+0(SB)/4, $0x00010001
+GLOBL constant23<>(SB), RODATA|NOPTR, $4
 
 // func multiplyFloatsAVX2(c []float32, a []float32, b []float32, depth int, columns int, aStride int, stride int)
 // Requires: AVX, FMA3

@@ -341,8 +341,8 @@ found:
 TEXT ·expAVX512(SB), NOSPLIT, $0-60
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), BX
-	VXORPS       Z0, Z0, Z0
-	VBROADCASTSS shift+48(FP), Z1
+	VBROADCASTSS shift+48(FP), Z0
+	VXORPS       Z1, Z1, Z1
 	VBROADCASTSS constant2<>+0(SB), Z2
 	VBROADCASTSS constant3<>+0(SB), Z3
 	VBROADCASTSS constant4<>+0(SB), Z4
@@ -358,7 +358,7 @@ TEXT ·expAVX512(SB), NOSPLIT, $0-60
 
 loop1:
 	VMOVUPS     (BX), Z11
-	VSUBPS      Z1, Z11, Z11
+	VSUBPS      Z0, Z11, Z11
 	VMULPS      Z2, Z11, Z11
 	VMAXPS      Z11, Z3, Z11
 	VADDPS      Z4, Z11, Z12
@@ -372,7 +372,7 @@ loop1:
 	VFMADD213PS Z10, Z11, Z13
 	VPSLLD      $0x17, Z12, Z12
 	VMULPS      Z12, Z13, Z11
-	VADDPS      Z11, Z0, Z0
+	VADDPS      Z11, Z1, Z1
 	VMOVUPS     Z11, (AX)
 	ADDQ        $+64, AX
 	ADDQ        $+64, BX
@@ -381,15 +381,15 @@ loop1:
 	JGE         loop1
 
 done2:
-	VSHUFF32X4 $0x4e, Z0, Z0, Z11
-	VADDPS     Z11, Z0, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z11
-	VADDPS     Z11, Z0, Z0
-	VPERMILPS  $0x4e, Z0, Z11
-	VADDPS     Z11, Z0, Z0
-	VPERMILPS  $0xb1, Z0, Z11
-	VADDPS     Z11, Z0, Z0
-	VMOVSS     X0, total+56(FP)
+	VSHUFF32X4 $0x4e, Z1, Z1, Z11
+	VADDPS     Z11, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z11
+	VADDPS     Z11, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z11
+	VADDPS     Z11, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z11
+	VADDPS     Z11, Z1, Z1
+	VMOVSS     X1, total+56(FP)
 	VZEROUPPER
 	RET
 
@@ -839,75 +839,153 @@ GLOBL constant17<>(SB), RODATA|NOPTR, $4
 DATA constant18<>+0(SB)/4, $0xbdd2d3e8
 GLOBL constant18<>(SB), RODATA|NOPTR, $4
 
-// func weighAVX512(x []float32, weights []float32, shift float32) (total float32, top float32)
+// func findTopsAVX512(rows []Weighed, x []float32, n int, stride int)
+// Requires: AVX, AVX512F
+TEXT ·findTopsAVX512(SB), NOSPLIT, $0-64
+	MOVQ rows_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ stride+56(FP), CX
+	MOVQ rows_len+8(FP), DX
+	CMPQ DX, $+1
+	JL   done2
+
+loop1:
+	MOVQ         BX, SI
+	VBROADCASTSS constant19<>+0(SB), Z0
+	VBROADCASTSS constant19<>+0(SB), Z1
+	MOVQ         n+48(FP), DI
+	CMPQ         DI, $+32
+	JL           done4
+
+loop3:
+	VMOVUPS (SI), Z2
+	VMAXPS  Z2, Z0, Z0
+	VMOVUPS 64(SI), Z3
+	VMAXPS  Z3, Z1, Z1
+	ADDQ    $+128, SI
+	ADDQ    $-32, DI
+	CMPQ    DI, $+32
+	JGE     loop3
+
+done4:
+	VMAXPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z2
+	VMAXPS     Z2, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z2
+	VMAXPS     Z2, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z2
+	VMAXPS     Z2, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z2
+	VMAXPS     Z2, Z0, Z0
+	VMOVSS     X0, (AX)
+	ADDQ       $+12, AX
+	ADDQ       CX, BX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+DATA constant19<>+0(SB)/4, $0xff7fffff
+GLOBL constant19<>(SB), RODATA|NOPTR, $4
+
+// func weighAVX512(rows []Weighed, dst []int8, x []float32, worth []float32, dstStride int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·weighAVX512(SB), NOSPLIT, $0-64
-	MOVQ         x_base+0(FP), AX
-	MOVQ         weights_base+24(FP), BX
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VBROADCASTSS shift+48(FP), Z2
-	VBROADCASTSS constant2<>+0(SB), Z3
-	VBROADCASTSS constant3<>+0(SB), Z4
-	VBROADCASTSS constant4<>+0(SB), Z5
-	VBROADCASTSS constant5<>+0(SB), Z6
-	VBROADCASTSS constant6<>+0(SB), Z7
-	VBROADCASTSS constant7<>+0(SB), Z8
-	VBROADCASTSS constant8<>+0(SB), Z9
-	VBROADCASTSS constant9<>+0(SB), Z10
-	VBROADCASTSS constant10<>+0(SB), Z11
-	MOVQ         x_len+8(FP), CX
-	CMPQ         CX, $+16
+TEXT ·weighAVX512(SB), NOSPLIT, $0-112
+	VBROADCASTSS constant3<>+0(SB), Z0
+	VBROADCASTSS constant4<>+0(SB), Z1
+	VBROADCASTSS constant20<>+0(SB), Z2
+	VBROADCASTSS constant21<>+0(SB), Z3
+	VBROADCASTSS constant22<>+0(SB), Z4
+	VBROADCASTSS constant23<>+0(SB), Z5
+	MOVQ         dst_base+24(FP), AX
+	MOVQ         dstStride+96(FP), BX
+	MOVQ         rows_base+0(FP), CX
+	MOVQ         x_base+48(FP), DX
+	MOVQ         stride+104(FP), SI
+	MOVQ         rows_len+8(FP), DI
+	CMPQ         DI, $+1
 	JL           done2
 
 loop1:
-	VMOVUPS     (AX), Z12
-	VSUBPS      Z2, Z12, Z12
-	VMULPS      Z3, Z12, Z12
-	VMAXPS      Z12, Z4, Z12
-	VADDPS      Z5, Z12, Z13
-	VSUBPS      Z5, Z13, Z14
-	VSUBPS      Z14, Z12, Z12
-	VMOVAPS     Z6, Z14
-	VFMADD213PS Z7, Z12, Z14
-	VFMADD213PS Z8, Z12, Z14
-	VFMADD213PS Z9, Z12, Z14
-	VFMADD213PS Z10, Z12, Z14
-	VFMADD213PS Z11, Z12, Z14
-	VPSLLD      $0x17, Z13, Z13
-	VMULPS      Z13, Z14, Z12
-	VADDPS      Z12, Z0, Z0
-	VMOVUPS     (BX), Z13
-	VMULPS      Z13, Z12, Z12
-	VMAXPS      Z12, Z1, Z1
-	VMOVUPS     Z12, (AX)
-	ADDQ        $+64, AX
-	ADDQ        $+64, BX
-	ADDQ        $-16, CX
-	CMPQ        CX, $+16
-	JGE         loop1
+	MOVQ         DX, R8
+	MOVQ         AX, R9
+	MOVQ         worth_base+72(FP), R10
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS (CX), Z6
+	MOVQ         worth_len+80(FP), R11
+	CMPQ         R11, $+16
+	JL           done4
+
+loop3:
+	VMOVUPS     (R8), Z9
+	VSUBPS      Z6, Z9, Z9
+	VMAXPS      Z9, Z0, Z9
+	VADDPS      Z1, Z9, Z10
+	VSUBPS      Z1, Z10, Z11
+	VSUBPS      Z11, Z9, Z9
+	VMOVAPS     Z2, Z11
+	VFMADD213PS Z3, Z9, Z11
+	VFMADD213PS Z4, Z9, Z11
+	VFMADD213PS Z5, Z9, Z11
+	VPSLLD      $0x17, Z10, Z10
+	VMULPS      Z10, Z11, Z9
+	VMOVUPS     (R10), Z10
+	VFMADD231PS Z10, Z9, Z7
+	VCVTPS2DQ   Z9, Z9
+	VPADDD      Z9, Z8, Z8
+	VPMOVDB     Z9, (R9)
+	ADDQ        $+16, R9
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	ADDQ        $-16, R11
+	CMPQ        R11, $+16
+	JGE         loop3
+
+done4:
+	VSHUFF32X4 $0x4e, Z7, Z7, Z9
+	VADDPS     Z9, Z7, Z7
+	VSHUFF32X4 $0xb1, Z7, Z7, Z9
+	VADDPS     Z9, Z7, Z7
+	VPERMILPS  $0x4e, Z7, Z9
+	VADDPS     Z9, Z7, Z7
+	VPERMILPS  $0xb1, Z7, Z9
+	VADDPS     Z9, Z7, Z7
+	VMOVSS     X7, 4(CX)
+	VSHUFF32X4 $0x4e, Z8, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VSHUFF32X4 $0xb1, Z8, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VMOVSS     X8, 8(CX)
+	ADDQ       BX, AX
+	ADDQ       $+12, CX
+	ADDQ       SI, DX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+1
+	JGE        loop1
 
 done2:
-	VSHUFF32X4 $0x4e, Z0, Z0, Z12
-	VADDPS     Z12, Z0, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z12
-	VADDPS     Z12, Z0, Z0
-	VPERMILPS  $0x4e, Z0, Z12
-	VADDPS     Z12, Z0, Z0
-	VPERMILPS  $0xb1, Z0, Z12
-	VADDPS     Z12, Z0, Z0
-	VMOVSS     X0, total+56(FP)
-	VSHUFF32X4 $0x4e, Z1, Z1, Z12
-	VMAXPS     Z12, Z1, Z1
-	VSHUFF32X4 $0xb1, Z1, Z1, Z12
-	VMAXPS     Z12, Z1, Z1
-	VPERMILPS  $0x4e, Z1, Z12
-	VMAXPS     Z12, Z1, Z1
-	VPERMILPS  $0xb1, Z1, Z12
-	VMAXPS     Z12, Z1, Z1
-	VMOVSS     X1, top+60(FP)
 	VZEROUPPER
 	RET
+
+DATA constant20<>+0(SB)/4, $0x40df8e69
+GLOBL constant20<>(SB), RODATA|NOPTR, $4
+
+DATA constant21<>+0(SB)/4, $0x41f6161a
+GLOBL constant21<>(SB), RODATA|NOPTR, $4
+
+DATA constant22<>+0(SB)/4, $0x42b01807
+GLOBL constant22<>(SB), RODATA|NOPTR, $4
+
+DATA constant23<>+0(SB)/4, $0x42fe0000
+GLOBL constant23<>(SB), RODATA|NOPTR, $4
 
 // func multiplyAVX512(t *tile)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+

@@ -312,21 +312,41 @@ func geluAVX512(x []float32)
 //go:noescape
 func geluAVX2(x []float32)
 
-func weigh(x, weights []float32, shift float32) (total, top float32) {
+func findTops(rows []Weighed, x []float32, n, stride int) {
 	if active == setAVX512 {
-		return weighAVX512(x, weights, shift)
+		findTopsAVX512(rows, x, n, stride)
+		return
 	}
 	if active == setAVX2 {
-		return weighAVX2(x, weights, shift)
+		findTopsAVX2(rows, x, n, stride)
+		return
 	}
-	return weighGo(x, weights, shift)
+	findTopsGo(rows, x, n, stride)
 }
 
 //go:noescape
-func weighAVX512(x, weights []float32, shift float32) (total, top float32)
+func findTopsAVX512(rows []Weighed, x []float32, n, stride int)
 
 //go:noescape
-func weighAVX2(x, weights []float32, shift float32) (total, top float32)
+func findTopsAVX2(rows []Weighed, x []float32, n, stride int)
+
+func weigh(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int) {
+	if active == setAVX512 {
+		weighAVX512(rows, dst, x, worth, dstStride, stride)
+		return
+	}
+	if active == setAVX2 {
+		weighAVX2(rows, dst, x, worth, dstStride, stride)
+		return
+	}
+	weighGo(rows, dst, x, worth, dstStride, stride)
+}
+
+//go:noescape
+func weighAVX512(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int)
+
+//go:noescape
+func weighAVX2(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int)
 
 func multiply(t *tile) {
 	if active == setAVX512 {

@@ -193,15 +193,27 @@ func gelu(x []float32) {
 //go:noescape
 func geluNEON(x []float32)
 
-func weigh(x, weights []float32, shift float32) (total, top float32) {
+func findTops(rows []Weighed, x []float32, n, stride int) {
 	if active == setNEON {
-		return weighNEON(x, weights, shift)
+		findTopsNEON(rows, x, n, stride)
+		return
 	}
-	return weighGo(x, weights, shift)
+	findTopsGo(rows, x, n, stride)
 }
 
 //go:noescape
-func weighNEON(x, weights []float32, shift float32) (total, top float32)
+func findTopsNEON(rows []Weighed, x []float32, n, stride int)
+
+func weigh(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int) {
+	if active == setNEON {
+		weighNEON(rows, dst, x, worth, dstStride, stride)
+		return
+	}
+	weighGo(rows, dst, x, worth, dstStride, stride)
+}
+
+//go:noescape
+func weighNEON(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int)
 
 func multiply(t *tile) {
 	if active == setNEON {

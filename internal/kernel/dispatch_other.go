@@ -76,8 +76,12 @@ func gelu(x []float32) {
 	geluGo(x)
 }
 
-func weigh(x, weights []float32, shift float32) (total, top float32) {
-	return weighGo(x, weights, shift)
+func findTops(rows []Weighed, x []float32, n, stride int) {
+	findTopsGo(rows, x, n, stride)
+}
+
+func weigh(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int) {
+	weighGo(rows, dst, x, worth, dstStride, stride)
 }
 
 func multiply(t *tile) {

@@ -48,7 +48,6 @@ func TestKernelsAgreeWithPortable(t *testing.T) {
 		"product":   func(v vectors) []float32 { product(v.x, v.y); return nil },
 		"skip":      func(v vectors) []float32 { return one(float32(skipAtMost(v.x, 12))) },
 		"exp":       func(v vectors) []float32 { return one(exp(v.y, v.x, maximum(v.x))) },
-		"weigh":     func(v vectors) []float32 { scale(v.x, 0.1); product(v.y, v.y); return one(weigh(v.x, v.y, 3)) },
 		"normalize": func(v vectors) []float32 { normalize(v.w, v.x, v.y, v.z, 0.5, 0.2); return nil },
 		"hadamard":  func(v vectors) []float32 { hadamard64(v.x[:len(v.x)&^63], v.y); return nil },
 		"butterfly": func(v vectors) []float32 { butterfly(v.x, v.y); return nil },

@@ -32,6 +32,9 @@ func SwiGLU(gate, up []float32) { swiGLU(gate, up[:len(gate)]) }
 // GELU applies the tanh form of that activation. Lanes divides the length.
 func GELU(x []float32) { gelu(x) }
 
+// Exp replaces x, which is at most 0, with e^x. Lanes divides the length.
+func Exp(x []float32) { exp(x, x, 0) }
+
 // Prefetch starts to bring data into the cache.
 func Prefetch(data []byte) { prefetch(data) }
 

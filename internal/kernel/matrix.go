@@ -70,7 +70,7 @@ func (m *Matrix) SetColumn(column int, values []int8) {
 
 // Quantize rounds x to integers within ±127, and returns what one of them is worth. Lanes divides the length.
 func Quantize(dst []int8, x []float32) (scale float32) {
-	return quantize(dst, x, magnitude(x)).scale
+	return quantize(dst, x).scale
 }
 
 // Remainder replaces x with what was left out when it was quantized to values and scale.
@@ -87,9 +87,10 @@ type rowScale struct {
 	offset int32
 }
 
-func quantize(dst []int8, x []float32, top float32) rowScale {
+func quantize(dst []int8, x []float32) rowScale {
 	// Below this, the reciprocal would overflow.
 	const tiny = 1e-30
+	top := magnitude(x)
 	if top < tiny {
 		clear(dst[:len(x)])
 		return rowScale{}
@@ -114,17 +115,32 @@ func NewBatch(rows, width int) *Batch {
 func (b *Batch) row(row int) []int8 { return b.data[row*b.stride:][:b.stride:b.stride] }
 
 // Set quantizes x into the row. Lanes divides the length.
-func (b *Batch) Set(row int, x []float32) { b.scales[row] = quantize(b.row(row), x, magnitude(x)) }
+func (b *Batch) Set(row int, x []float32) { b.scales[row] = quantize(b.row(row), x) }
 
 // Remainder replaces x, which the row was set from, with what rounding left out.
 func (b *Batch) Remainder(row int, x []float32) { Remainder(x, b.row(row), b.scales[row].scale) }
 
-// SetExp makes the row stand for e^(x - shift) * weights, and returns the sum of e^(x - shift). It destroys x. No
-// entry exceeds shift, and Lanes divides their number. Trailing entries of -Inf change no bit of the outcome.
-func (b *Batch) SetExp(row int, x, weights []float32, shift float32) float32 {
-	total, top := weigh(x, weights[:len(x)], shift)
-	b.scales[row] = quantize(b.row(row), x, top)
-	return total
+// Weighed is what Weigh learns about a row of scores.
+type Weighed struct {
+	// Top is the largest score, or the lowest finite float if all are -Inf.
+	Top float32
+	// Total is the inner product of the row's weights, before rounding, and worth.
+	Total float32
+	sum   int32
+}
+
+// Weigh sets the first len(rows) rows to the weights 127 * 2^(score - Top). Each row of scores is as long as worth,
+// which Panel divides. Trailing scores of -Inf change no bit of the outcome. SetScale must follow for each row.
+func (b *Batch) Weigh(rows []Weighed, scores []float32, stride int, worth []float32) {
+	last := len(rows) - 1
+	_, _ = scores[last*stride+len(worth)-1], b.row(last)[len(worth)-1]
+	findTops(rows, scores, len(worth), 4*stride)
+	weigh(rows, b.data, scores, worth, b.stride, 4*stride)
+}
+
+// SetScale says what one unit of a weighed row stands for.
+func (b *Batch) SetScale(row int, weighed Weighed, scale float32) {
+	b.scales[row] = rowScale{scale, -128 * weighed.sum}
 }
 
 // Product describes Out[r*Stride+i] = In's row r · Weights' row i + Weights.Bias[i].

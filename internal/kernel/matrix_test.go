@@ -90,3 +90,35 @@ func TestQuantizeRoundsToNearest(t *testing.T) {
 		}
 	})
 }
+
+func TestWeighAgreesWithPortableAndIgnoresMaskedScores(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		const rows, n, stride = 5, 64, 112
+		scores, worth := noise(r, rows*stride, 3), noise(r, n+Panel, 1)
+		Mul(worth, worth)
+		for i := range scores {
+			if i%stride >= i/stride*n/(rows-1) {
+				scores[i] = minusInfinity
+			}
+		}
+		b, got, longer, want := NewBatch(rows, len(worth)), make([]Weighed, rows), make([]Weighed, rows), make([]Weighed, rows)
+		b.Weigh(got, scores, stride, worth[:n])
+		if b.Weigh(longer, scores, stride, worth); !slices.Equal(got, longer) {
+			t.Errorf("masked scores changed %v to %v", got, longer)
+		}
+		weights := make([]int8, len(b.data))
+		findTopsGo(want, scores, n, 4*stride)
+		weighGo(want, weights, scores, worth, b.stride, 4*stride)
+		for i, w := range want {
+			near(t, "top and total", []float32{got[i].Top, got[i].Total}, []float32{w.Top, w.Total}, 2e-4, 0)
+			for j, v := range b.row(i) {
+				if got[i].sum -= int32(v); max(v-weights[i*b.stride+j], weights[i*b.stride+j]-v) > 1 {
+					t.Errorf("weight %d of row %d is %d, want %d", j, i, v, weights[i*b.stride+j])
+				}
+			}
+			if got[i].sum != 0 {
+				t.Errorf("the sum of row %d is off by %d", i, got[i].sum)
+			}
+		}
+	})
+}

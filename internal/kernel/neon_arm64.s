@@ -330,10 +330,10 @@ found:
 TEXT ·expNEON(SB), NOSPLIT, $0-60
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
+	FMOVS shift+48(FP), F0
+	VDUP V0.S[0], V0.S4
 	MOVD $0x0, R0
-	VDUP R0, V0.S4
-	FMOVS shift+48(FP), F1
-	VDUP V1.S[0], V1.S4
+	VDUP R0, V1.S4
 	MOVD $0x3fb8aa3b, R0
 	VDUP R0, V2.S4
 	MOVD $0xc2fe0000, R0
@@ -358,7 +358,7 @@ TEXT ·expNEON(SB), NOSPLIT, $0-60
 
 loop1:
 	FMOVQ 0(R2), F11
-	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
 	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
 	WORD $0x4e2bf46b // fmax v11.4s, v3.4s, v11.4s
 	WORD $0x4e24d56c // fadd v12.4s, v11.4s, v4.4s
@@ -382,7 +382,7 @@ loop1:
 	VMOV V31.B16, V13.B16
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
 	WORD $0x6e2cddab // fmul v11.4s, v13.4s, v12.4s
-	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	FMOVQ F11, 0(R1)
 	ADD $16, R1
 	ADD $16, R2
@@ -391,11 +391,11 @@ loop1:
 	BGE loop1
 
 done2:
-	VEXT $8, V0.B16, V0.B16, V11.B16
-	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
-	VREV64 V0.S4, V11.S4
-	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
-	FMOVS F0, total+56(FP)
+	VEXT $8, V1.B16, V1.B16, V11.B16
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	VREV64 V1.S4, V11.S4
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	FMOVS F1, total+56(FP)
 	RET
 
 // func roundNEON(dst []int8, x []float32, factor float32) (total int32)
@@ -972,86 +972,139 @@ loop1:
 done2:
 	RET
 
-// func weighNEON(x []float32, weights []float32, shift float32) (total float32, top float32)
-TEXT ·weighNEON(SB), NOSPLIT, $0-64
-	MOVD x_base+0(FP), R1
-	MOVD weights_base+24(FP), R2
-	MOVD $0x0, R0
-	VDUP R0, V0.S4
-	MOVD $0x0, R0
-	VDUP R0, V1.S4
-	FMOVS shift+48(FP), F2
-	VDUP V2.S[0], V2.S4
-	MOVD $0x3fb8aa3b, R0
-	VDUP R0, V3.S4
-	MOVD $0xc2fe0000, R0
-	VDUP R0, V4.S4
-	MOVD $0x4b40007f, R0
-	VDUP R0, V5.S4
-	MOVD $0x3aaddd0a, R0
-	VDUP R0, V6.S4
-	MOVD $0x3c1e7544, R0
-	VDUP R0, V7.S4
-	MOVD $0x3d635ba9, R0
-	VDUP R0, V8.S4
-	MOVD $0x3e75fcde, R0
-	VDUP R0, V9.S4
-	MOVD $0x3f317215, R0
-	VDUP R0, V10.S4
-	MOVD $0x3f800000, R0
-	VDUP R0, V11.S4
-	MOVD x_len+8(FP), R3
-	CMP $4, R3
+// func findTopsNEON(rows []Weighed, x []float32, n int, stride int)
+TEXT ·findTopsNEON(SB), NOSPLIT, $0-64
+	MOVD rows_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD stride+56(FP), R3
+	MOVD rows_len+8(FP), R4
+	CMP $1, R4
 	BLT done2
 
 loop1:
-	FMOVQ 0(R1), F12
-	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
-	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
-	WORD $0x4e2cf48c // fmax v12.4s, v4.4s, v12.4s
-	WORD $0x4e25d58d // fadd v13.4s, v12.4s, v5.4s
-	WORD $0x4ea5d5ae // fsub v14.4s, v13.4s, v5.4s
-	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
-	VMOV V6.B16, V14.B16
-	VMOV V7.B16, V31.B16
-	VFMLA V12.S4, V14.S4, V31.S4
-	VMOV V31.B16, V14.B16
-	VMOV V8.B16, V31.B16
-	VFMLA V12.S4, V14.S4, V31.S4
-	VMOV V31.B16, V14.B16
-	VMOV V9.B16, V31.B16
-	VFMLA V12.S4, V14.S4, V31.S4
-	VMOV V31.B16, V14.B16
-	VMOV V10.B16, V31.B16
-	VFMLA V12.S4, V14.S4, V31.S4
-	VMOV V31.B16, V14.B16
-	VMOV V11.B16, V31.B16
-	VFMLA V12.S4, V14.S4, V31.S4
-	VMOV V31.B16, V14.B16
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x6e2dddcc // fmul v12.4s, v14.4s, v13.4s
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 0(R2), F13
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	FMOVQ F12, 0(R1)
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R3
-	CMP $4, R3
+	MOVD R2, R5
+	MOVD $0xff7fffff, R0
+	VDUP R0, V0.S4
+	MOVD $0xff7fffff, R0
+	VDUP R0, V1.S4
+	MOVD n+48(FP), R6
+	CMP $8, R6
+	BLT done4
+
+loop3:
+	FMOVQ 0(R5), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R5), F3
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	ADD $32, R5
+	ADD $-8, R6
+	CMP $8, R6
+	BGE loop3
+
+done4:
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	VEXT $8, V0.B16, V0.B16, V2.B16
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	VREV64 V0.S4, V2.S4
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R1)
+	ADD $12, R1
+	ADD R3, R2
+	ADD $-1, R4
+	CMP $1, R4
 	BGE loop1
 
 done2:
-	VEXT $8, V0.B16, V0.B16, V12.B16
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	VREV64 V0.S4, V12.S4
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVS F0, total+56(FP)
-	VEXT $8, V1.B16, V1.B16, V12.B16
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	VREV64 V1.S4, V12.S4
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	FMOVS F1, top+60(FP)
+	RET
+
+// func weighNEON(rows []Weighed, dst []int8, x []float32, worth []float32, dstStride int, stride int)
+TEXT ·weighNEON(SB), NOSPLIT, $0-112
+	MOVD $0xc2fe0000, R0
+	VDUP R0, V0.S4
+	MOVD $0x4b40007f, R0
+	VDUP R0, V1.S4
+	MOVD $0x40df8e69, R0
+	VDUP R0, V2.S4
+	MOVD $0x41f6161a, R0
+	VDUP R0, V3.S4
+	MOVD $0x42b01807, R0
+	VDUP R0, V4.S4
+	MOVD $0x42fe0000, R0
+	VDUP R0, V5.S4
+	MOVD dst_base+24(FP), R1
+	MOVD dstStride+96(FP), R2
+	MOVD rows_base+0(FP), R3
+	MOVD x_base+48(FP), R4
+	MOVD stride+104(FP), R5
+	MOVD rows_len+8(FP), R6
+	CMP $1, R6
+	BLT done2
+
+loop1:
+	MOVD R4, R7
+	MOVD R1, R8
+	MOVD worth_base+72(FP), R9
+	MOVD $0x0, R0
+	VDUP R0, V7.S4
+	MOVD $0x0, R0
+	VDUP R0, V8.S4
+	VLD1R 0(R3), [V6.S4]
+	MOVD worth_len+80(FP), R10
+	CMP $4, R10
+	BLT done4
+
+loop3:
+	FMOVQ 0(R7), F9
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e21d52a // fadd v10.4s, v9.4s, v1.4s
+	WORD $0x4ea1d54b // fsub v11.4s, v10.4s, v1.4s
+	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
+	VMOV V2.B16, V11.B16
+	VMOV V3.B16, V31.B16
+	VFMLA V9.S4, V11.S4, V31.S4
+	VMOV V31.B16, V11.B16
+	VMOV V4.B16, V31.B16
+	VFMLA V9.S4, V11.S4, V31.S4
+	VMOV V31.B16, V11.B16
+	VMOV V5.B16, V31.B16
+	VFMLA V9.S4, V11.S4, V31.S4
+	VMOV V31.B16, V11.B16
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x6e2add69 // fmul v9.4s, v11.4s, v10.4s
+	FMOVQ 0(R9), F10
+	VFMLA V10.S4, V9.S4, V7.S4
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 0(R8)
+	ADD $4, R8
+	ADD $16, R7
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE loop3
+
+done4:
+	VEXT $8, V7.B16, V7.B16, V9.B16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	VREV64 V7.S4, V9.S4
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FMOVS F7, 4(R3)
+	VEXT $8, V8.B16, V8.B16, V9.B16
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	VREV64 V8.S4, V9.S4
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	FMOVS F8, 8(R3)
+	ADD R2, R1
+	ADD $12, R3
+	ADD R5, R4
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop1
+
+done2:
 	RET
 
 // func multiplyNEON(t *tile)

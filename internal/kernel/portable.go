@@ -81,13 +81,24 @@ func expGo(dst, x []float32, shift float32) float32 {
 	return sumGo(dst[:len(x)])
 }
 
-// weighGo replaces x with e^(x - shift) * weights. It returns the sum before weighting, and the largest entry after.
-func weighGo(x, weights []float32, shift float32) (total, top float32) {
-	total = expGo(x, x, shift)
-	for i := range x {
-		x[i] *= weights[i]
+// findTopsGo sets each row's Top from its first n entries of x. The stride is in bytes.
+func findTopsGo(rows []Weighed, x []float32, n, stride int) {
+	for i := range rows {
+		rows[i].Top = max(maximumGo(x[i*stride/4:][:n]), -math.MaxFloat32)
 	}
-	return total, magnitudeGo(x)
+}
+
+// weighGo rounds 127 * 2^(x - Top) into dst, and sets each row's Total and sum. worth gives the rows' length.
+func weighGo(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int) {
+	for i := range rows {
+		r := &rows[i]
+		r.Total, r.sum = 0, 0
+		for j, v := range x[i*stride/4:][:len(worth)] {
+			weight := 127 * math.Exp2(float64(v-r.Top))
+			dst[i*dstStride+j] = int8(math.RoundToEven(weight))
+			r.Total, r.sum = r.Total+float32(weight)*worth[j], r.sum+int32(dst[i*dstStride+j])
+		}
+	}
 }
 
 // roundGo rounds x * factor, which is within ±127, and returns the sum.

@@ -12,7 +12,8 @@ var layerKernels = []kernel{
 	{"turn", "(x, y, cos, sin []float32)", turn},
 	{"swiGLU", "(x, up []float32)", swiGLU},
 	{"gelu", "(x []float32)", gelu},
-	{"weigh", "(x, weights []float32, shift float32) (total, top float32)", weigh},
+	{"findTops", "(rows []Weighed, x []float32, n, stride int)", findTops},
+	{"weigh", "(rows []Weighed, dst []int8, x, worth []float32, dstStride, stride int)", weigh},
 }
 
 func normalize(f *function) {
@@ -94,7 +95,7 @@ func turn(f *function) {
 func (f *function) logistic() func(v, t vec) {
 	// The ceiling is low enough that the quotient is never a denormal, which some processors are slow to make.
 	ceiling := f.constant(64)
-	power, one := f.powerOfTwo()
+	power, one := f.powerOfTwo(fineSeries)
 	return func(v, t vec) {
 		f.apply(smaller, t, ceiling, t)
 		power(t)
@@ -128,17 +129,58 @@ func gelu(f *function) {
 	})
 }
 
-// weigh keeps one total, so that trailing zeros cannot change how it is rounded.
-func weigh(f *function) {
-	x, weights, total, top, exp := f.pointer("x"), f.pointer("weights"), f.constant(0), f.constant(0), f.shiftedExp()
-	f.each(f.length("x"), []reg{x, weights}, func() {
-		v := f.fetched(at(x, 0))
-		exp(v)
-		f.apply(add, total, total, v)
-		f.apply(mul, v, v, f.fetched(at(weights, 0)))
-		f.apply(larger, top, top, v)
-		f.store(at(x, 0), v)
+// The offsets of the fields of the kernel package's Weighed, and its size.
+const (
+	weighedTop = 4 * iota
+	weighedTotal
+	weighedSum
+	weighedBytes
+)
+
+// eachScoreRow calls body with pointers to each Weighed and its row of x. body may advance the second.
+func (f *function) eachScoreRow(body func(row, x reg)) {
+	row, start, stride := f.pointer("rows"), f.pointer("x"), f.intArgument("stride")
+	f.loop(f.length("rows"), 1, func() {
+		body(row, f.copied(start))
+		f.addConstant(row, weighedBytes)
+		f.addInt(start, stride)
 	})
-	f.reduce(add, total, "total")
-	f.reduce(larger, top, "top")
+}
+
+func findTops(f *function) {
+	f.eachScoreRow(func(row, x reg) {
+		tops := []vec{f.constant(-math.MaxFloat32), f.constant(-math.MaxFloat32)}
+		f.loop(f.intArgument("n"), 2*f.lanes, func() {
+			for i, top := range tops {
+				f.apply(larger, top, top, f.fetched(at(x, i*f.vectorBytes)))
+			}
+			f.advance(2*f.vectorBytes, x)
+		})
+		f.apply(larger, tops[0], tops[0], tops[1])
+		f.reduce(larger, tops[0], at(row, weighedTop))
+	})
+}
+
+// weigh keeps one total for a row, so that trailing zeros cannot change how it is rounded.
+func weigh(f *function) {
+	var series []float64
+	for _, c := range roughSeries {
+		series = append(series, 127*c)
+	}
+	power, _ := f.powerOfTwo(series)
+	start, stride := f.pointer("dst"), f.intArgument("dstStride")
+	f.eachScoreRow(func(row, x reg) {
+		dst, worth, top, total, sum := f.copied(start), f.pointer("worth"), f.vec(), f.bits(0), f.bits(0)
+		f.splat(top, at(row, weighedTop))
+		f.each(f.length("worth"), []reg{x, worth}, func() {
+			v := f.fetched(at(x, 0))
+			f.apply(sub, v, v, top)
+			power(v)
+			f.mulAdd(total, v, f.fetched(at(worth, 0)))
+			f.appendRounded(dst, v, sum)
+		})
+		f.reduce(add, total, at(row, weighedTotal))
+		f.reduce(addInts, sum, at(row, weighedSum))
+		f.addInt(start, stride)
+	})
 }

@@ -109,12 +109,12 @@ type byteProducts struct {
 	accumulate  func(sum vec, i int, inputs vec)
 }
 
-// parseSignature knows the name of the kernel package's tile, which is only ever passed by pointer.
+// parseSignature knows the names of the kernel package's structs, which are only ever passed by reference.
 func parseSignature(signature string) *gotypes.Signature {
 	pkg := types.NewPackage("kernel", "kernel")
-	name := types.NewTypeName(token.NoPos, pkg, "tile", nil)
-	types.NewNamed(name, types.NewStruct(nil, nil), nil)
-	pkg.Scope().Insert(name)
+	for _, name := range []string{"tile", "Weighed"} {
+		pkg.Scope().Insert(types.NewNamed(types.NewTypeName(token.NoPos, pkg, name, nil), types.NewStruct(nil, nil), nil).Obj())
+	}
 	return must(gotypes.ParseSignatureInPackage(pkg, signature))
 }
 
@@ -235,8 +235,8 @@ func (f *function) advance(bytes int, pointers ...reg) {
 	}
 }
 
-// reduce combines the lanes of v, and stores the outcome in the named result.
-func (f *function) reduce(o operator, v vec, result string) {
+// reduce combines the lanes of v, and stores the outcome at result.
+func (f *function) reduce(o operator, v vec, result mem) {
 	f.scoped(func() {
 		other := f.vec()
 		for distance := f.lanes / 2; distance > 0; distance /= 2 {
@@ -244,5 +244,5 @@ func (f *function) reduce(o operator, v vec, result string) {
 			f.apply(o, v, v, other)
 		}
 	})
-	f.storeLane(f.result(result), v)
+	f.storeLane(result, v)
 }

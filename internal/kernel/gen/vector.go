@@ -33,7 +33,7 @@ func (f *function) fold(o operator, start float64, result string, pointers []reg
 	f.apply(o, partials[0], partials[0], partials[1])
 	f.apply(o, partials[2], partials[2], partials[3])
 	f.apply(o, partials[0], partials[0], partials[2])
-	f.reduce(o, partials[0], result)
+	f.reduce(o, partials[0], f.result(result))
 }
 
 func maximum(f *function) {
@@ -109,16 +109,20 @@ func skipAtMost(f *function) {
 	f.storeInt(f.result("skipped"), skipped)
 }
 
-// powerSeries approximates 2^t on [-1/2, 1/2] to 2 parts in 10 million, highest degree first. It is exact at 0.
-var powerSeries = []float64{0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1}
+// These approximate 2^t on [-1/2, 1/2], highest degree first, and are exact at 0. They are minimax fits with relative
+// errors of 1e-7 and 1e-4. The rough one is for results that are rounded to 8 bits.
+var (
+	fineSeries  = []float64{0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1}
+	roughSeries = []float64{0.0550089286, 0.24221096, 0.693282928, 1}
+)
 
 // powerOfTwo loads the constants for, and returns a function that emits, t = 2^t. The result is exactly 0 below
-// -126.5. The caller keeps t at most 127. one holds 1.
-func (f *function) powerOfTwo() (power func(t vec), one vec) {
+// -126.5. The caller keeps t at most 127. one holds the last coefficient.
+func (f *function) powerOfTwo(coefficients []float64) (power func(t vec), one vec) {
 	// Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, where 127 more make it an exponent.
 	floor, rounder := f.constant(-127), f.constant(1.5*(1<<23)+127)
 	var series []vec
-	for _, c := range powerSeries {
+	for _, c := range coefficients {
 		series = append(series, f.constant(c))
 	}
 	return func(t vec) {
@@ -138,26 +142,19 @@ func (f *function) powerOfTwo() (power func(t vec), one vec) {
 	}, series[len(series)-1]
 }
 
-// shiftedExp returns a function that emits v = e^(v - shift), for the argument of that name.
-func (f *function) shiftedExp() func(v vec) {
-	shift, log2e := f.floatArgument("shift"), f.constant(math.Log2E)
-	power, _ := f.powerOfTwo()
-	return func(v vec) {
+func exp(f *function) {
+	dst, x, shift := f.pointer("dst"), f.pointer("x"), f.floatArgument("shift")
+	total, log2e := f.constant(0), f.constant(math.Log2E)
+	power, _ := f.powerOfTwo(fineSeries)
+	f.each(f.length("x"), []reg{dst, x}, func() {
+		v := f.fetched(at(x, 0))
 		f.apply(sub, v, v, shift)
 		f.apply(mul, v, v, log2e)
 		power(v)
-	}
-}
-
-func exp(f *function) {
-	dst, x, total, exp := f.pointer("dst"), f.pointer("x"), f.constant(0), f.shiftedExp()
-	f.each(f.length("x"), []reg{dst, x}, func() {
-		v := f.fetched(at(x, 0))
-		exp(v)
 		f.apply(add, total, total, v)
 		f.store(at(dst, 0), v)
 	})
-	f.reduce(add, total, "total")
+	f.reduce(add, total, f.result("total"))
 }
 
 func round(f *function) {
@@ -165,12 +162,17 @@ func round(f *function) {
 	f.each(f.length("x"), []reg{x}, func() {
 		v := f.fetched(at(x, 0))
 		f.apply(mul, v, v, factor)
-		f.convert(toInt, v, v)
-		f.apply(addInts, total, total, v)
-		f.storeBytes(at(dst, 0), v)
-		f.addConstant(dst, f.lanes)
+		f.appendRounded(dst, v, total)
 	})
-	f.reduce(addInts, total, "total")
+	f.reduce(addInts, total, f.result("total"))
+}
+
+// appendRounded stores v as bytes, adds them to total, and advances dst.
+func (f *function) appendRounded(dst reg, v, total vec) {
+	f.convert(toInt, v, v)
+	f.apply(addInts, total, total, v)
+	f.storeBytes(at(dst, 0), v)
+	f.addConstant(dst, f.lanes)
 }
 
 func prefetch(f *function) {

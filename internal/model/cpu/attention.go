@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"slices"
 
 	"completer/internal/kernel"
 )
@@ -14,7 +15,7 @@ const (
 	tileQueries = 24
 )
 
-var minusInfinity = float32(math.Inf(-1))
+var hiddenScores = slices.Repeat([]float32{float32(math.Inf(-1))}, chunkSize)
 
 // store caches one head's keys and values for a run of rows.
 func (w *worker) store(task int) {
@@ -33,7 +34,7 @@ func (w *worker) store(task int) {
 			remainders := b.keyRemainders(chunkSize)
 			remainders.SetRow(slot, levels, kernel.Quantize(levels, key))
 		}
-		b.valueScales()[slot] = kernel.Quantize(levels, w.loadHead(row, w.heads+w.kvHeads+head))
+		b.setValueScale(slot, kernel.Quantize(levels, w.loadHead(row, w.heads+w.kvHeads+head)))
 		values := b.values()
 		values.SetColumn(slot, levels)
 	}
@@ -88,16 +89,21 @@ type attention struct {
 	queries, remainders, weights *kernel.Batch
 	scores, sums                 table
 	softmax                      []softmax
+	weighed                      []kernel.Weighed
+	// ratios holds how the current chunk's largest weight compares with the largest before it, the smaller on top.
+	ratios []float32
 }
 
-// softmax is a query's progress through the chunks. total and the query's sums are relative to e^top.
-type softmax struct{ top, total, firstScore float32 }
+// softmax is a query's progress through the chunks. Scores are to base 2. total and the query's sums are relative to
+// 2^top. first is the weight of position 0 in the same units.
+type softmax struct{ top, total, first float32 }
 
 func (e *Engine) newAttention() attention {
 	n, width := max(tileQueries, e.group()), e.rotate.head.Width()
 	return attention{
 		queries: kernel.NewBatch(n, width), remainders: kernel.NewBatch(n, width), weights: kernel.NewBatch(n, chunkSize),
 		scores: e.memory.table(n, chunkSize), sums: e.memory.table(n, width), softmax: make([]softmax, n),
+		weighed: make([]kernel.Weighed, n), ratios: make([]float32, kernel.RoundUp(n, kernel.Lanes)),
 	}
 }
 
@@ -108,7 +114,7 @@ func (w *worker) attend(task int) {
 	t := p.tiles[task]
 	last := p.places[t.first+t.rows-1]
 	b := w.firstBlock(task)
-	kernel.Prefetch(b.scales())
+	kernel.Prefetch(b.header())
 	w.loadQueries(t)
 	for chunk := range chunks(last.pos + 1) {
 		var next block
@@ -119,7 +125,7 @@ func (w *worker) attend(task int) {
 		}
 		n := min(kernel.RoundUp(last.pos+1-chunk*chunkSize, kernel.Panel), chunkSize)
 		w.score(t, b, n)
-		kernel.Prefetch(next.scales())
+		kernel.Prefetch(next.header())
 		w.weigh(t, b, chunk, n)
 		w.mix(t, b, n, next)
 		b = next
@@ -133,7 +139,7 @@ func (w *worker) firstBlock(task int) block {
 }
 
 func (w *worker) loadQueries(t tile) {
-	a, group, factor := &w.attention, w.group(), float32(1/math.Sqrt(float64(w.headSize)))
+	a, group, factor := &w.attention, w.group(), float32(math.Log2E/math.Sqrt(float64(w.headSize)))
 	for i := range t.rows * group {
 		query := w.prepareHead(t.first+i/group, t.head*group+i%group)
 		kernel.Scale(query, factor)
@@ -142,7 +148,7 @@ func (w *worker) loadQueries(t tile) {
 			a.queries.Remainder(i, query)
 			a.remainders.Set(i, query)
 		}
-		a.softmax[i] = softmax{}
+		a.softmax[i] = softmax{top: -math.MaxFloat32}
 		clear(a.sums.row(i))
 	}
 }
@@ -166,25 +172,36 @@ func (w *worker) score(t tile, b block, n int) {
 // weigh turns a chunk's scores into 8-bit weights. Each chunk has its own scale, so that a position which takes most of
 // the attention does not round all the others to nothing.
 func (w *worker) weigh(t tile, b block, chunk, n int) {
-	a, group := &w.attention, w.group()
-	for i := range t.rows * group {
-		s, scores := &a.softmax[i], a.scores.row(i)[:n]
-		for j := max(w.pass.places[t.first+i/group].pos+1-chunk*chunkSize, 0); j < n; j++ {
-			scores[j] = minusInfinity
+	a := &w.attention
+	weighed := a.weighed[:t.rows*w.group()]
+	w.mask(t, chunk, n)
+	a.weights.Weigh(weighed, a.scores.data, a.scores.stride, b.worth()[:n])
+	for i, row := range weighed {
+		a.ratios[i] = -float32(math.Abs(float64(row.Top-a.softmax[i].top))) * math.Ln2
+	}
+	clear(a.ratios[len(weighed):])
+	kernel.Exp(a.ratios)
+	for i, row := range weighed {
+		s, scale := &a.softmax[i], a.ratios[i]
+		if row.Top > s.top {
+			kernel.Scale(a.sums.row(i)[:b.headWidth], scale)
+			*s, scale = softmax{row.Top, s.total * scale, s.first * scale}, 1
 		}
-		top := kernel.Max(scores)
-		if chunk == 0 {
-			s.top, s.firstScore = top, scores[0]
-		} else if top > s.top {
-			shrink := float32(math.Exp(float64(s.top - top)))
-			kernel.Scale(a.sums.row(i)[:b.headWidth], shrink)
-			s.top, s.total = top, s.total*shrink
+		s.total += row.Total * scale
+		a.weights.SetScale(i, row, scale)
+		if chunk == 0 && w.pass.toFirst != nil {
+			s.first = 127 * float32(math.Exp2(float64(a.scores.row(i)[0]-row.Top))) * b.worth()[0]
 		}
 	}
-	// A second loop lets the processor overlap the rows.
-	for i := range t.rows * group {
-		s := &a.softmax[i]
-		s.total += a.weights.SetExp(i, a.scores.row(i)[:n], b.valueScales(), s.top)
+}
+
+// mask hides from each query the positions after its own.
+func (w *worker) mask(t tile, chunk, n int) {
+	for row, at := range w.pass.places[t.first:][:t.rows] {
+		seen := max(at.pos+1-chunk*chunkSize, 0)
+		for i := row * w.group(); seen < n && i < (row+1)*w.group(); i++ {
+			copy(w.attention.scores.row(i)[seen:n], hiddenScores)
+		}
 	}
 }
 
@@ -206,7 +223,7 @@ func (w *worker) storeMixed(t tile) {
 		kernel.Scale(sums, 1/s.total)
 		copy(p.mixed.row(row)[head*w.headSize:], sums)
 		if p.toFirst != nil {
-			p.toFirst[row*w.heads+head] = float32(math.Exp(float64(s.firstScore-s.top))) / s.total
+			p.toFirst[row*w.heads+head] = s.first / s.total
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"completer/internal/kernel"
@@ -29,9 +30,9 @@ type cache struct {
 }
 
 func newCache(memory *arena, c *config, headWidth int, fineKeys bool, budget int64) cache {
-	k := cache{heads: c.kvHeads, headWidth: headWidth, blockBytes: 2 * chunkSize * (4 + headWidth)}
+	k := cache{heads: c.kvHeads, headWidth: headWidth, blockBytes: headerBytes + 2*chunkSize*headWidth}
 	if fineKeys {
-		k.blockBytes += chunkSize * (4 + headWidth)
+		k.blockBytes += scaleBytes + chunkSize*headWidth
 	}
 	k.chunkBytes = c.layers * c.kvHeads * k.blockBytes
 	k.sequenceBytes = chunks(c.context) * k.chunkBytes
@@ -48,35 +49,47 @@ func (k *cache) chunk(sequence, chunk int) []byte {
 	return k.data[sequence*k.sequenceBytes+chunk*k.chunkBytes:][:k.chunkBytes]
 }
 
-// block is one head's part of a chunk: the keys' and the values' scales, the keys, and the values. In a layer with
-// fine keys, the scales and bytes of the keys' remainders follow.
+// block is one head's part of a chunk. Its header has three floats for each position: the key's scale, and the
+// logarithm and the reciprocal of the value's. The keys and the values follow, and then, in a layer with fine keys, the
+// scales and bytes of the keys' remainders.
 type block struct {
 	*cache
 	bytes []byte
 }
 
-const scaleBytes = 4 * chunkSize
+const (
+	scaleBytes  = 4 * chunkSize
+	headerBytes = 3 * scaleBytes
+)
 
 func (k *cache) block(sequence, chunk, layer, head int) block {
 	return block{k, k.chunk(sequence, chunk)[(layer*k.heads+head)*k.blockBytes:][:k.blockBytes]}
 }
 
-func (b block) scales() []byte         { return b.bytes[:2*scaleBytes] }
-func (b block) valueScales() []float32 { return asFloats(b.bytes[scaleBytes : 2*scaleBytes]) }
+func (b block) header() []byte              { return b.bytes[:headerBytes] }
+func (b block) floats(offset int) []float32 { return asFloats(b.bytes[offset:][:scaleBytes]) }
+
+// setValueScale stores the scale as a bias on the position's score, whose power of two is then the weight for the
+// unscaled value. The reciprocal takes it out again for the softmax's total.
+func (b block) setValueScale(slot int, scale float32) {
+	// The floor keeps both finite for a value of zero.
+	scale = max(scale, 1e-20)
+	b.floats(scaleBytes)[slot], b.worth()[slot] = float32(math.Log(float64(scale))*math.Log2E), 1/scale
+}
+
+func (b block) worth() []float32 { return b.floats(2 * scaleBytes) }
 
 // keys has a row for each of the first n positions. Panel divides n.
-func (b block) keys(n int) kernel.Matrix { return b.keysAt(0, 2*scaleBytes, n) }
+func (b block) keys(n int) kernel.Matrix {
+	return kernel.Matrix{Data: b.bytes[headerBytes:], Scales: b.floats(0)[:n], Bias: b.floats(scaleBytes), Width: b.headWidth}
+}
+
+// values has a column for each position.
+func (b block) values() kernel.Matrix {
+	return kernel.Matrix{Data: b.bytes[headerBytes+chunkSize*b.headWidth:], Scales: b.ones, Bias: b.zeros, Width: chunkSize}
+}
 
 func (b block) keyRemainders(n int) kernel.Matrix {
-	start := 2 * (scaleBytes + chunkSize*b.headWidth)
-	return b.keysAt(start, start+scaleBytes, n)
-}
-
-func (b block) keysAt(scales, data, n int) kernel.Matrix {
-	return kernel.Matrix{Data: b.bytes[data:], Scales: asFloats(b.bytes[scales:])[:n], Bias: b.zeros, Width: b.headWidth}
-}
-
-// values has a column for each position. Their scales are applied to the attention weights instead.
-func (b block) values() kernel.Matrix {
-	return kernel.Matrix{Data: b.bytes[2*scaleBytes+chunkSize*b.headWidth:], Scales: b.ones, Bias: b.zeros, Width: chunkSize}
+	start := headerBytes + 2*chunkSize*b.headWidth
+	return kernel.Matrix{Data: b.bytes[start+scaleBytes:], Scales: b.floats(start)[:n], Bias: b.zeros, Width: b.headWidth}
 }

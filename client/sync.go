@@ -43,7 +43,8 @@ func (c *Client) Sync(ctx context.Context, session, dir string) (Report, error) 
 		return Report{}, err
 	}
 	report, err := m.push(ctx, source.Everything())
-	if status.Code(err) == codes.Unavailable && c.awaitLoading(ctx) {
+	lostMidway := err == nil && m.stored == nil
+	if lostMidway || status.Code(err) == codes.Unavailable && c.awaitLoading(ctx) {
 		return m.push(ctx, source.Everything())
 	}
 	return report, err

@@ -40,7 +40,7 @@ func newCache(budget int64) *cache {
 	return &cache{budget: budget, byKey: map[key]*list.Element{}, used: map[int64]bool{}}
 }
 
-// use returns a session's generation for a completion, or nil.
+// use returns a session's generation, or nil, and notes that a caller wanted it.
 func (c *cache) use(k key) *generation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,11 +64,16 @@ func (c *cache) peek(k key) *generation {
 	return nil
 }
 
+// put keeps a session's place, so that uploads to other replicas do not hold an unused index here.
 func (c *cache) put(g *generation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.remove(g.key)
-	c.byKey[g.key] = c.recent.PushFront(g)
+	if element := c.byKey[g.key]; element != nil {
+		c.bytes -= element.Value.(*generation).charged
+		element.Value = g
+	} else {
+		c.byKey[g.key] = c.recent.PushFront(g)
+	}
 	g.charged = generationBytes + g.index.Size()
 	c.bytes += g.charged
 	c.evict()

@@ -57,8 +57,14 @@ func (m *Manager) catchUp(ctx context.Context, k key, fresh func(*generation) bo
 func (m *Manager) load(ctx context.Context, k key) (*generation, error) {
 	held := m.cache.peek(k)
 	if held == nil {
-		m.builds <- struct{}{}
-		defer func() { <-m.builds }()
+		found, err := findSession(ctx, m.store.reads, k)
+		if err != nil {
+			return nil, err
+		}
+		if found.Bytes > largeBuildBytes {
+			m.builds <- struct{}{}
+			defer func() { <-m.builds }()
+		}
 	}
 	start := time.Now()
 	var d delta

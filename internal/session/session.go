@@ -86,7 +86,7 @@ type Manager struct {
 	store   *store
 	cache   *cache
 	pending pending
-	// loads has at most one load running for each session, and builds a slot for each that starts from nothing.
+	// loads has at most one load running for each session, and builds a slot for each large one from nothing.
 	loads  singleflight.Group
 	builds chan struct{}
 
@@ -96,8 +96,12 @@ type Manager struct {
 	tenders sync.WaitGroup
 }
 
-// concurrentBuilds bounds the memory in half-built indexes when many sessions are wanted at once, as after a restart.
-const concurrentBuilds = 4
+// Only so many large indexes are built at once. That bounds the memory in half-built ones when many sessions are
+// wanted, as after a restart, and a small session never waits behind them.
+const (
+	largeBuilds     = 2
+	largeBuildBytes = 4 << 20
+)
 
 // Open opens the store, creating or migrating it as needed. It builds no index.
 func Open(ctx context.Context, config Config) (*Manager, error) {
@@ -112,7 +116,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	m := &Manager{
 		config: config, store: store, cache: newCache(config.Limits.IndexBytes),
 		pending: pending{limit: config.Limits.PendingBytes, held: map[string]int64{}},
-		builds:  make(chan struct{}, concurrentBuilds),
+		builds:  make(chan struct{}, largeBuilds),
 	}
 	m.life, m.end = context.WithCancel(context.WithoutCancel(ctx))
 	m.tenders.Go(func() { m.every(pollInterval, "looking for other replicas' uploads", m.poll) })

@@ -37,6 +37,7 @@ func (m *Manager) Upload(ctx context.Context, tenant, name string, changes iter.
 	if err != nil {
 		return Result{}, err
 	}
+	m.cache.use(k)
 	err = m.catchUp(ctx, k, func(loaded *generation) bool {
 		return loaded.id == stored.id && loaded.number >= stored.Generation
 	})

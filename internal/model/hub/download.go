@@ -94,7 +94,7 @@ func (d *download) startOver(reason string) error {
 func (d *download) receive(reply *reply, offset int64) (int64, error) {
 	var to io.Writer = io.NewOffsetWriter(d.file, offset)
 	if bar := d.announce(offset, reply.length); bar != nil {
-		defer fmt.Fprintln(d.Progress)
+		defer fmt.Fprintln(d.progress)
 		to = io.MultiWriter(to, bar)
 	}
 	n, err := io.Copy(to, reply)
@@ -110,11 +110,11 @@ func (d *download) announce(have, left int64) *progressbar.ProgressBar {
 	if have+left < quietBytes {
 		return nil
 	}
-	fmt.Fprintf(d.Progress, "Downloading %s of %s (%s)\n", d.name, d.repo.ID, humanize.Bytes(uint64(have+left)))
-	if f, ok := d.Progress.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
+	fmt.Fprintf(d.progress, "Downloading %s of %s (%s)\n", d.name, d.repo.ID, humanize.Bytes(uint64(have+left)))
+	if f, ok := d.progress.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
 		return nil
 	}
-	bar := progressbar.NewOptions64(have+left, progressbar.OptionSetWriter(d.Progress),
+	bar := progressbar.NewOptions64(have+left, progressbar.OptionSetWriter(d.progress),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond))
 	_ = bar.Set64(have) // a bar that cannot be drawn is no reason to stop
 	return bar

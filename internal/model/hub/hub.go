@@ -25,6 +25,7 @@ import (
 const (
 	defaultEndpoint = "https://huggingface.co"
 	defaultPatience = time.Minute
+	defaultPause    = 200 * time.Millisecond
 	maxListingBytes = 64 << 20
 )
 
@@ -33,23 +34,23 @@ var ErrOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE forbids 
 
 // Client talks to one hub.
 type Client struct {
-	Endpoint, Token string
-	Offline         bool
-	// Patience is how long the hub may stay silent before a request is tried again.
-	Patience time.Duration
-	// Progress receives progress bars and notices. It must not be nil.
-	Progress io.Writer
+	endpoint, token string
+	offline         bool
+	// patience is how long the hub may stay silent, and pause the shortest wait before another attempt.
+	patience, pause time.Duration
+	progress        io.Writer
 }
 
-// FromEnvironment returns the client that Hugging Face's own variables describe.
+// FromEnvironment returns the client that Hugging Face's own variables describe. Bars and notices go to progress.
 func FromEnvironment(progress io.Writer) *Client {
 	seconds, _ := strconv.ParseUint(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT"), 10, 31)
 	return &Client{
-		Endpoint: strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"),
-		Token:    strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), savedToken())),
-		Offline:  slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))),
-		Patience: cmp.Or(time.Duration(seconds)*time.Second, defaultPatience),
-		Progress: progress,
+		endpoint: strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"),
+		token:    strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), savedToken())),
+		offline:  slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))),
+		patience: cmp.Or(time.Duration(seconds)*time.Second, defaultPatience),
+		pause:    defaultPause,
+		progress: progress,
 	}
 }
 

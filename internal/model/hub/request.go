@@ -18,7 +18,6 @@ const (
 	maxRedirects = 10
 	// maxAttempts counts the attempts in a row that bring nothing.
 	maxAttempts = 4
-	firstPause  = 100 * time.Millisecond
 	// maxWait is the length of the hub's rate-limit window.
 	maxWait = 5 * time.Minute
 )
@@ -47,12 +46,12 @@ func (c *Client) retry(ctx context.Context, attempt func() error) error {
 			return p.error
 		}
 		if p.wait > 0 {
-			fmt.Fprintf(c.Progress, "The hub asks for a pause of %v.\n", p.wait)
+			fmt.Fprintf(c.progress, "The hub asks for a pause of %v.\n", p.wait)
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(max(p.wait, firstPause<<failures)):
+		case <-time.After(max(p.wait, c.pause<<failures)):
 		}
 	}
 }
@@ -73,12 +72,12 @@ type reply struct {
 
 // get asks for a path on the hub, from an offset on.
 func (c *Client) get(ctx context.Context, path string, offset int64) (*reply, error) {
-	if c.Offline {
+	if c.offline {
 		return nil, ErrOffline
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	r := &reply{body: http.NoBody, patience: c.Patience, cancel: cancel}
-	r.silence = time.AfterFunc(c.Patience, func() { cancel(fmt.Errorf("no answer for %v", c.Patience)) })
+	r := &reply{body: http.NoBody, patience: c.patience, cancel: cancel}
+	r.silence = time.AfterFunc(c.patience, func() { cancel(fmt.Errorf("no answer for %v", c.patience)) })
 	request, err := c.newRequest(ctx, path, offset)
 	if err == nil {
 		err = r.send(request)
@@ -91,14 +90,14 @@ func (c *Client) get(ctx context.Context, path string, offset int64) (*reply, er
 }
 
 func (c *Client) newRequest(ctx context.Context, path string, offset int64) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Endpoint+(&url.URL{Path: path}).EscapedPath(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.endpoint+(&url.URL{Path: path}).EscapedPath(), nil)
 	if err != nil || request.URL.Host == "" {
 		return nil, errors.New("HF_ENDPOINT is not a URL such as " + defaultEndpoint)
 	}
 	request.Header.Set("User-Agent", "completer")
 	request.Header.Set("Accept-Encoding", "identity") // offsets and hashes are of the file's own bytes
-	if c.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Token)
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))

@@ -53,7 +53,7 @@ func (t *Tokenizer) Encode(dst []int32, text string) []int32 {
 }
 
 const (
-	// In a text shorter than minRememberedText, too few words recur to pay for a map. BenchmarkEncode measures it.
+	// In a text shorter than minRememberedText, too few words recur to pay for a map. See BenchmarkEncode in package model.
 	minRememberedText = 1024
 	// maxRememberedWords bounds a call's memory on text that never repeats.
 	maxRememberedWords = 1 << 16

@@ -4,20 +4,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
 	"completer/internal/source"
 )
 
-// Write writes one JSON object a line.
-func Write(w io.Writer, tasks []Task) error {
-	encoder := json.NewEncoder(w)
+// Save writes one JSON object a line, to a file that only its owner can read. The items are tasks, or anything else
+// that quotes targets and has a task's kind as its first field.
+func Save[T any](path string, items []T) (err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	encoder := json.NewEncoder(file)
 	encoder.SetEscapeHTML(false)
-	for _, t := range tasks {
-		if err := encoder.Encode(t); err != nil {
+	for _, item := range items {
+		if err := encoder.Encode(item); err != nil {
 			return err
 		}
 	}
@@ -30,7 +36,13 @@ func Read(path string, projects []*Project) ([]Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, source.Text(content), projects)
+	text := source.Text(content)
+	for _, project := range projects {
+		if text != "" && slices.ContainsFunc(project.Files, func(file File) bool { return file.Text == text }) {
+			return nil, fmt.Errorf("%s is inside the project %s, which would give its answers away; move it out", path, project.Name)
+		}
+	}
+	return parse(path, text, projects)
 }
 
 func parse(path, text string, projects []*Project) ([]Task, error) {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"completer/internal/source"
@@ -57,6 +58,10 @@ func Load(dirs ...string) ([]*Project, error) {
 	return projects, nil
 }
 
+// savedAnswers begins the files of tasks and of suggestions that an evaluation saves. They quote the targets, so
+// they stay out of a project even if they were saved in its folder.
+const savedAnswers = `{"kind":"`
+
 func readFolder(dir string) ([]File, error) {
 	found, skipped, err := source.Walk(dir)
 	if err != nil {
@@ -65,9 +70,11 @@ func readFolder(dir string) ([]File, error) {
 	if len(found) == 0 {
 		return nil, fmt.Errorf("%s holds no text files (%d left out as ignored, secret or binary); name a folder of source code", dir, len(skipped))
 	}
-	files := make([]File, len(found))
-	for i, file := range found {
-		files[i] = File{Path: file.Path, Text: source.Text(file.Content)}
+	var files []File
+	for _, file := range found {
+		if text := source.Text(file.Content); !strings.HasPrefix(text, savedAnswers) {
+			files = append(files, File{Path: file.Path, Text: text})
+		}
 	}
 	return files, nil
 }

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -199,18 +200,33 @@ func TestUnusableFolders(t *testing.T) {
 
 func TestJSONLinesRoundTrip(t *testing.T) {
 	tasks := build(t, shop(), Options{Kinds: Kinds, Count: 9})
-	var out strings.Builder
-	if err := Write(&out, tasks); err != nil {
+	path := filepath.Join(t.TempDir(), "tasks.jsonl")
+	if err := Save(path, tasks); err != nil {
 		t.Fatal(err)
 	}
-	path := filepath.Join(t.TempDir(), "tasks.jsonl")
-	asWindowsSavesIt := "\uFEFF" + strings.ReplaceAll(out.String(), "\n", "\r\n") + "\r\n"
+	saved, _ := os.ReadFile(path)
+	asWindowsSavesIt := "\uFEFF" + strings.ReplaceAll(string(saved), "\n", "\r\n") + "\r\n"
 	if err := os.WriteFile(path, []byte(asWindowsSavesIt), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	got, err := Read(path, []*Project{shop()})
 	if diff := cmp.Diff(tasks, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func TestTaskFilesStayOutOfProjects(t *testing.T) {
+	dir := t.TempDir()
+	own := filepath.Join(dir, "own.txt")
+	if err := errors.Join(os.WriteFile(own, []byte(goodTask), 0o600), Save(filepath.Join(dir, "saved.txt"), []Task{{Kind: Line}})); err != nil {
+		t.Fatal(err)
+	}
+	projects, err := Load(dir)
+	if err != nil || len(projects[0].Files) != 1 {
+		t.Fatalf("got %v, %v, want own.txt alone", projects, err)
+	}
+	if _, err := Read(own, projects); err == nil || !strings.Contains(err.Error(), "move it out") {
+		t.Errorf("a task file inside its project: %v", err)
 	}
 }
 

@@ -1,0 +1,194 @@
+package eval
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/sync/errgroup"
+
+	"completer/internal/completion"
+	"completer/internal/eval/task"
+	"completer/internal/ngram"
+)
+
+// runner holds what the tasks of a run share.
+type runner struct {
+	Config
+	service  *completion.Service
+	projects map[string]*project
+	grids    map[task.Kind][]grid
+}
+
+// project is an indexed project.
+type project struct {
+	ProjectSize
+	index  *ngram.Index
+	digest string
+}
+
+// trial is a task and what came of it.
+type trial struct {
+	task.Task
+	// outcomes has one entry for each setting.
+	outcomes []outcome
+	replay   *replay
+}
+
+func newRunner(ctx context.Context, config Config) (r *runner, err error) {
+	r = &runner{Config: config, projects: map[string]*project{}, grids: map[task.Kind][]grid{}}
+	empty := ngram.New(config.Model.Vocabulary().Pieces)
+	for _, p := range config.Projects {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if !config.EmptySession {
+			r.projects[p.Name] = r.indexProject(empty, p)
+		}
+	}
+	for _, kind := range task.Kinds {
+		if config.Sweep {
+			if r.grids[kind], err = compile(grids(kind)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	r.service, err = completion.New(completion.Config{
+		Model: config.Model, Presets: config.Presets, Empty: empty, PromptTokens: config.PromptTokens, MaxQueue: config.Parallel,
+		Index: func(_ context.Context, _, name string) (*ngram.Index, error) { return r.projects[name].index, nil },
+	})
+	return r, err
+}
+
+func (r *runner) indexProject(empty *ngram.Index, source *task.Project) *project {
+	p := &project{ProjectSize: ProjectSize{Name: source.Name, Files: len(source.Files)}, digest: digest(source.Files)}
+	start := time.Now()
+	files := make([]ngram.File, len(source.Files))
+	for i, file := range source.Files {
+		files[i] = ngram.File{Path: file.Path, Tokens: r.Model.Encode(nil, file.Text)}
+		p.Tokens += len(files[i].Tokens)
+	}
+	p.InputsMilliseconds, start = milliseconds(time.Since(start)), time.Now()
+	p.index = empty.Update(files, nil)
+	p.BuildMilliseconds = milliseconds(time.Since(start))
+	return p
+}
+
+func (r *runner) run(ctx context.Context) ([]trial, error) {
+	trials := make([]trial, len(r.Tasks))
+	for i, t := range r.Tasks {
+		trials[i].Task = t
+	}
+	bar := progressbar.NewOptions(len(trials), progressbar.OptionSetWriter(r.Progress), progressbar.OptionShowCount(),
+		progressbar.OptionSetDescription("tasks"), progressbar.OptionThrottle(time.Second), progressbar.OptionClearOnFinish())
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(r.Parallel)
+	for rest := trials; len(rest) > 0; {
+		window := firstWindow(rest)
+		rest = rest[len(window):]
+		workers.Go(func() error { return r.runWindow(ctx, window, bar) })
+	}
+	return trials, workers.Wait()
+}
+
+// firstWindow returns the first trial and those after it that can share its prompt.
+func firstWindow(trials []trial) []trial {
+	n := 1
+	for ; n < len(trials); n++ {
+		a, b := trials[n-1], trials[n]
+		if a.Window == "" || a.Window != b.Window || a.Project != b.Project || a.Path != b.Path || !strings.HasPrefix(b.Prefix, a.Prefix) {
+			break
+		}
+	}
+	return trials[:n]
+}
+
+func (r *runner) runWindow(ctx context.Context, window []trial, bar *progressbar.ProgressBar) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	start := r.promptStart(window[0].Prefix, window[len(window)-1].Prefix)
+	for i := range window {
+		t := &window[i]
+		if err := r.runTrial(ctx, t, start); err != nil {
+			return fmt.Errorf("%s:%d: %w", path.Join(t.Project, t.Path), t.Line(), err)
+		}
+		_ = bar.Add(1) // a broken terminal is no reason to stop
+	}
+	return nil
+}
+
+const (
+	// promptSlack covers the tokens that differ when a prompt is cut out of its file and healed.
+	promptSlack = 4
+	// maxTokenBytes bounds the search for a prompt's start. Code averages 3 to 4 bytes a token.
+	maxTokenBytes = 16
+)
+
+// promptStart returns the earliest line start from which the last prefix of a window fits the budget, so that all of
+// its prompts can begin there. It returns 0, no limit, if there is nothing to share, or if the first prefix would be
+// left with under half of the budget.
+func (r *runner) promptStart(first, last string) int {
+	if len(first) == len(last) {
+		return 0
+	}
+	budget := r.PromptTokens - len(r.Model.Vocabulary().Start) - promptSlack
+	var starts []int
+	for i := max(0, len(last)-budget*maxTokenBytes); i < len(first); i++ {
+		if i == 0 || first[i-1] == '\n' {
+			starts = append(starts, i)
+		}
+	}
+	fits := sort.Search(len(starts), func(i int) bool { return len(r.Model.Encode(nil, last[starts[i]:])) <= budget })
+	if fits == len(starts) || len(r.Model.Encode(nil, first[starts[fits]:])) < budget/2 {
+		return 0
+	}
+	return starts[fits]
+}
+
+func (r *runner) runTrial(ctx context.Context, t *trial, promptStart int) (err error) {
+	request := completion.Request{Path: t.Path, Prefix: t.Prefix, PromptStart: promptStart, Reproducible: true}
+	if r.WithSuffix {
+		request.Suffix = t.Suffix
+	}
+	var projectDigest string
+	if p := r.projects[t.Project]; p != nil {
+		request.Session, projectDigest = p.Name, p.digest
+	}
+	key := digest(projectDigest, r.PromptTokens, t.Kind, t.Target, request)
+	t.outcomes = make([]outcome, len(r.Settings))
+	for i, setting := range r.Settings {
+		generate := func() (outcome, error) { return r.generate(ctx, t.Task, request, setting) }
+		if t.outcomes[i], err = remember(r.Journal, digest(key, setting), generate); err != nil {
+			return err
+		}
+	}
+	if r.grids[t.Kind] != nil {
+		t.replay, err = remember(r.Journal, key, func() (*replay, error) { return r.sweep(ctx, t.Task, request) })
+	}
+	return err
+}
+
+// outcome is a suggestion and its cost.
+type outcome struct {
+	Suggestion completion.Suggestion
+	Stats      completion.Stats
+}
+
+// identifierStops end most identifiers, and save generating the rest of the line.
+var identifierStops = []string{" ", "(", ")", "[", ".", ",", ":", "="}
+
+func (r *runner) generate(ctx context.Context, t task.Task, request completion.Request, setting Setting) (outcome, error) {
+	request.Preset, request.Candidates, request.NoHealing = setting.Preset, setting.Beam, setting.NoHealing
+	if t.Kind == task.Identifier {
+		request.Stop = identifierStops
+	}
+	response, err := r.service.Complete(ctx, request, nil)
+	return outcome{response.Suggestion, response.Stats}, err
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

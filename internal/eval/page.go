@@ -2,7 +2,6 @@ package eval
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"completer/internal/report"
@@ -87,10 +86,10 @@ func (s *Sweep) maskCharts() []report.Chart {
 		if g.Points[0].Mask == nil {
 			continue
 		}
-		size := report.Chart{Title: g.Name + ": tokens retrieved", XLabel: g.Parameter, YLabel: "Mean, log10"}
+		size := report.Chart{Title: g.Name + ": tokens retrieved", XLabel: g.Parameter, YLabel: "Mean", LogY: true}
 		for _, point := range g.Points {
 			plotPoint(&charts[0], g.Name, point.Mask.Recall, point.Mask.Precision)
-			plotPoint(&size, "", point.Value, math.Log10(max(point.Mask.Size, 1)))
+			plotPoint(&size, "", point.Value, max(point.Mask.Size, 1))
 		}
 		if g.Parameter != topK.name {
 			charts = append(charts, size)

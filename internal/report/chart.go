@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"image/color"
 	"math"
+	"strconv"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -26,6 +27,8 @@ type Chart struct {
 	Bars bool
 	// Unit fixes both axes at 0 to 1.
 	Unit bool
+	// LogY makes the Y axis logarithmic, from 1.
+	LogY bool
 	// Wide gives the chart a row to itself.
 	Wide bool
 }
@@ -95,6 +98,7 @@ func (c Chart) axes() *plot.Plot {
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
 		axis.Tick.Label.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 9}
+		axis.Tick.Marker, axis.Tick.Length, axis.Label.Padding = plot.TickerFunc(roundTicks), 4, 4
 	}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{Y: 228}
@@ -108,7 +112,31 @@ func (c Chart) axes() *plot.Plot {
 	return p
 }
 
+// roundTicks marks up to seven multiples of 1, 2 or 5 times a power of ten. The library picks odd ones, such as 4, 16, 28.
+func roundTicks(low, high float64) []plot.Tick {
+	least := (high - low) / 6
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	step := 10 * power
+	for _, factor := range []float64{5, 2, 1} {
+		if factor*power >= least {
+			step = factor * power
+		}
+	}
+	var ticks []plot.Tick
+	for n := math.Ceil(low / step); n <= high/step+1e-9 && len(ticks) < 7; n++ {
+		value := min(n*step, high)
+		if n == 0 {
+			value = 0 // not -0
+		}
+		ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 6, 64)})
+	}
+	return ticks
+}
+
 func (c Chart) fixRanges(p *plot.Plot) {
+	if c.LogY {
+		p.Y.Scale, p.Y.Tick.Marker, p.Y.Min, p.Y.Max = plot.LogScale{}, plot.LogTicks{Prec: -1}, 1, max(p.Y.Max, 10)
+	}
 	if c.Unit {
 		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1, 0, 1
 	}

@@ -59,3 +59,17 @@ func TestTableAligns(t *testing.T) {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
 }
+
+func TestRoundTicks(t *testing.T) {
+	for bounds, want := range map[[2]float64]string{
+		{0, 1}: "0 0.2 0.4 0.6 0.8 1", {1, 30}: "5 10 15 20 25 30", {-0.01, 0.3}: "0 0.1 0.2 0.3", {72.3, 85.7}: "75 80 85",
+	} {
+		var labels []string
+		for _, tick := range roundTicks(bounds[0], bounds[1]) {
+			labels = append(labels, tick.Label)
+		}
+		if got := strings.Join(labels, " "); got != want {
+			t.Errorf("%v: got %q, want %q", bounds, got, want)
+		}
+	}
+}

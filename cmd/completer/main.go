@@ -37,7 +37,8 @@ type cli struct {
 	Model modelCmd `cmd:"" help:"Download, convert, inspect, list and remove models."`
 
 	// Measuring.
-	Eval evalCmd `cmd:"" help:"Measure presets on folders of source code."`
+	Bench benchCmd `cmd:"" help:"Measure speed and memory."`
+	Eval  evalCmd  `cmd:"" help:"Measure presets on folders of source code."`
 
 	// Setting up.
 	ShellCompletion shellCmd `cmd:"" help:"Print the script that makes Tab complete these commands in a shell."`

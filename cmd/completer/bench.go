@@ -1,0 +1,10 @@
+package main
+
+// benchCmd lists the benchmarks.
+type benchCmd struct {
+	Sync benchSyncCmd `cmd:"" help:"Time syncing, updating and watching a project."`
+}
+
+func (*benchCmd) Help() string {
+	return "Run these on a machine that is doing nothing else.\n\nExample:\n\n\tcompleter bench sync ~/src --megabytes 10"
+}

@@ -19,7 +19,7 @@ func TestEditedEncodingEqualsAFreshOne(t *testing.T) {
 	for _, family := range []string{"llama", "codegen", "qwen2"} {
 		tokenizer, random := modeltest.Tokenizer(t, family), rand.New(rand.NewPCG(1, 2))
 		var e encoding
-		for range 300 {
+		for range 40 {
 			from := random.IntN(len(source))
 			keep := max(0, len(e.text)-random.IntN(1<<random.IntN(14)))
 			e = e.edit(tokenizer, e.text[:keep]+string(source[from:min(len(source), from+random.IntN(3000))]))

@@ -141,7 +141,7 @@ func (r *run) open(ctx context.Context, draft func(generated []int32) []int32) (
 	// The tokens of the indentation run as a draft, which yields the model's opinion of them.
 	before := r.prompt[:len(r.prompt)-indent]
 	start := time.Now()
-	if r.lease, err = s.scheduler.Acquire(ctx, r.typist.key.owner(r.window != nil && r.window.side), before, r.Candidates); err != nil {
+	if r.lease, err = s.scheduler.Acquire(ctx, r.owner(), before, r.Candidates); err != nil {
 		return err
 	}
 	r.observe(metrics.Queue, time.Since(start))
@@ -166,6 +166,13 @@ func (r *run) open(ctx context.Context, draft func(generated []int32) []int32) (
 	r.layout = min(1, odds/likelyLayout)
 	r.stats.CachedTokens = len(before) - r.lease.Prefilled
 	return nil
+}
+
+func (r *run) owner() scheduler.Owner {
+	if r.window == nil {
+		return r.typist.key.owner(-1)
+	}
+	return r.typist.key.owner(r.window.number)
 }
 
 func (r *run) close() {

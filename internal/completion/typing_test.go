@@ -95,6 +95,17 @@ func typeLines(t *testing.T, service *completion.Service, sent int, rest time.Du
 	return cold
 }
 
+func TestCallersWhoLookAlikeKeepAWindowEach(t *testing.T) {
+	service, _ := start(t, scripted(modeltest.Tokenizer(t, "llama")), completion.Config{})
+	texts := []string{code(t, "ending.go"), code(t, "healing.go")}
+	for i := range 8 {
+		stats := complete(t, service, completion.Request{Prefix: texts[i%2][:5000+10*i], Preset: "none", MaxTokens: 1}).Stats
+		if i >= len(texts) && stats.CachedTokens < 700 {
+			t.Errorf("request %d found %d tokens cached", i, stats.CachedTokens)
+		}
+	}
+}
+
 func TestTheWindowStaysPut(t *testing.T) {
 	for _, test := range []struct {
 		name        string

@@ -1,7 +1,6 @@
 package completion
 
 import (
-	"context"
 	"slices"
 
 	"completer/internal/ngram"
@@ -28,13 +27,24 @@ func slack(budget int) int { return budget * 7 / 32 }
 type window struct {
 	frame          prompt.Frame
 	prefix, suffix []int32
-	// side tells a window from its successor, which is prepared in a slot of its own.
-	side bool
+	// number tells a typist's windows apart, so that each keeps to a slot of its own.
+	number int
 }
 
-func (s *Service) newWindow(style prompt.Style, cursor strategy.Cursor, budget int, side bool) *window {
+func (s *Service) newWindow(style prompt.Style, cursor strategy.Cursor, budget, number int) *window {
 	frame := s.prompts.Build(style, cursor, budget-slack(budget))
-	return &window{frame: frame, prefix: cursor.Prefix, suffix: cursor.Suffix, side: side}
+	return &window{frame: frame, prefix: cursor.Prefix, suffix: cursor.Suffix, number: number}
+}
+
+// settled returns the part of the window's prefix that must stay as it is.
+func (w *window) settled() []int32 {
+	return w.prefix[:max(w.frame.Start, len(w.prefix)-min(editTokens, len(w.prefix)/4))]
+}
+
+// behind reports whether the cursor is the window's own, moved on a little.
+func (w *window) behind(cursor strategy.Cursor, budget int) bool {
+	_, ok := align(w.settled(), cursor.Prefix, len(cursor.Prefix)-len(w.prefix)-2*slack(budget))
+	return ok
 }
 
 // fit returns the window's frame for another cursor, and how many tokens were typed since it was built. It fails if
@@ -48,10 +58,9 @@ func (w *window) fit(cursor strategy.Cursor, budget int) (frame prompt.Frame, ty
 			return frame, 0, false
 		}
 	}
-	settled := max(w.frame.Start, len(w.prefix)-min(editTokens, len(w.prefix)/4))
 	// Snippets that were chosen for the first words of a file say little about the rest.
 	room := min(slack(budget), len(w.prefix)+anchorTokens, budget-len(w.frame.Head)-len(w.prefix)+w.frame.Start)
-	shift, ok := align(w.prefix[:settled], cursor.Prefix, len(cursor.Prefix)-len(w.prefix)-room)
+	shift, ok := align(w.settled(), cursor.Prefix, len(cursor.Prefix)-len(w.prefix)-room)
 	if !ok || w.frame.Start+shift < 0 {
 		return frame, 0, false
 	}
@@ -85,52 +94,3 @@ func align(old, now []int32, least int) (shift int, ok bool) {
 	return 0, false
 }
 
-// keepWindow returns the typist's frame, after replacing it if it does not fit.
-func (r *run) keepWindow() prompt.Frame {
-	t := r.typist
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, w := range []*window{t.window, t.next} {
-		if frame, typed, ok := w.fit(r.cursor, r.budget); ok {
-			t.window, r.window, r.typed = w, w, typed
-			return frame
-		}
-	}
-	t.window, t.next = r.service.newWindow(r.preset.Prompt, r.cursor, r.budget, t.window != nil && t.window.side), nil
-	r.window = t.window
-	return t.window.frame
-}
-
-// lookAhead asks for a fresh window in idle time, once a quarter of the slack is used. Then neither stale snippets nor
-// a full window cost a typist who ever pauses.
-func (r *run) lookAhead() {
-	s := r.service
-	if !s.config.IdleWork || r.window == nil || r.typed < slack(r.budget)/4 || s.info.Sequences < 2 {
-		return
-	}
-	t, current, cursor, budget := r.typist, r.window, r.cursor, r.budget
-	s.admission.later(&chore{typist: t, do: func(ctx context.Context) error {
-		t.mu.Lock()
-		if t.window != current {
-			t.mu.Unlock()
-			return nil
-		}
-		frame, typed, ok := t.next.fit(cursor, budget)
-		if !ok || t.next == current || typed > slack(budget)/2 {
-			t.next = s.newWindow(t.key.style, cursor, budget, !current.side)
-			frame = t.next.frame
-		}
-		next := t.next
-		t.mu.Unlock()
-
-		if err := s.prefill(ctx, t.key.owner(next.side), s.framed(frame, cursor.Prefix)); err != nil {
-			return err
-		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.window == current {
-			t.window, t.next = next, nil
-		}
-		return nil
-	}})
-}

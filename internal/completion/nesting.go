@@ -6,6 +6,8 @@ const (
 	openers = "([{"
 	closers = ")]}"
 	quotes  = "\"'`"
+	// maxNesting bounds the work on a line of nothing but openers. The outermost are forgotten.
+	maxNesting = 16
 )
 
 // nesting is the brackets and quotes that are open, outermost first. It knows no language: it only has to be right
@@ -20,7 +22,7 @@ func (n nesting) next(text string, i int) (after nesting, stray bool) {
 	c, quote := text[i], n.quote()
 	switch closer := strings.IndexByte(closers, c); {
 	case strings.IndexByte(openers, c) >= 0:
-		return n + nesting(c), false
+		return n[max(0, len(n)+1-maxNesting):] + nesting(c), false
 	case closer >= 0 && n != "" && n[len(n)-1] == openers[closer]:
 		return n[:len(n)-1], false
 	case closer >= 0:

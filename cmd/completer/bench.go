@@ -2,7 +2,8 @@ package main
 
 // benchCmd lists the benchmarks.
 type benchCmd struct {
-	Sync benchSyncCmd `cmd:"" help:"Time syncing, updating and watching a project."`
+	Typing benchTypingCmd `cmd:"" help:"Time suggestions while someone types, beside llama-server."`
+	Sync   benchSyncCmd   `cmd:"" help:"Time syncing, updating and watching a project."`
 }
 
 func (*benchCmd) Help() string {

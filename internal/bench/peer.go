@@ -1,3 +1,5 @@
+// Package bench measures speed and memory through the interfaces that users call, as ratios to llama.cpp in the same
+// run where it does the same job. A benchmark starts its own servers on loopback, and needs the machine to itself.
 package bench
 
 import (

@@ -39,6 +39,7 @@ type cli struct {
 	// Measuring.
 	Bench benchCmd `cmd:"" help:"Measure speed and memory."`
 	Eval  evalCmd  `cmd:"" help:"Measure presets on folders of source code."`
+	Lens  lensCmd  `cmd:"" help:"Find the layer at which a model knows the next token."`
 
 	// Setting up.
 	ShellCompletion shellCmd `cmd:"" help:"Print the script that makes Tab complete these commands in a shell."`

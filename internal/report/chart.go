@@ -29,6 +29,8 @@ type Chart struct {
 	Unit bool
 	// LogY makes the Y axis logarithmic, from 1.
 	LogY bool
+	// YMax, if positive, makes the Y axis span at least 0 to it.
+	YMax float64
 	// Wide gives the chart a row to itself.
 	Wide bool
 }
@@ -38,6 +40,8 @@ type Series struct {
 	// Name is shown in the legend, unless it is empty.
 	Name string
 	X, Y []float64
+	// Spread, if given, draws a bar that far above and below each Y.
+	Spread []float64
 	// Points leaves the points unjoined. Reference draws a dashed grey line, such as a baseline.
 	Points, Reference bool
 }
@@ -140,6 +144,9 @@ func (c Chart) fixRanges(p *plot.Plot) {
 	if c.Unit {
 		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1, 0, 1
 	}
+	if c.YMax > 0 {
+		p.Y.Min, p.Y.Max = min(p.Y.Min, 0), max(p.Y.Max, c.YMax)
+	}
 	if len(c.Categories) > 0 {
 		p.X.Min, p.X.Max = -0.5, float64(len(c.Categories))-0.5
 	}
@@ -168,7 +175,29 @@ func (c Chart) add(p *plot.Plot, i int, ink color.Color) error {
 	if series.Points || !series.Reference && len(series.Y) <= maxMarkedPoints {
 		p.Add(dots)
 	}
-	return nil
+	return series.addSpread(p, ink)
+}
+
+func (s Series) addSpread(p *plot.Plot, ink color.Color) error {
+	var data struct {
+		plotter.XYs
+		plotter.YErrors
+	}
+	for i, spread := range s.Spread {
+		if !math.IsNaN(s.x(i) + s.Y[i] + spread) {
+			data.XYs = append(data.XYs, plotter.XY{X: s.x(i), Y: s.Y[i]})
+			data.YErrors = append(data.YErrors, struct{ Low, High float64 }{spread, spread})
+		}
+	}
+	if len(data.XYs) == 0 {
+		return nil
+	}
+	bars, err := plotter.NewYErrorBars(data)
+	if err == nil {
+		bars.Color, bars.Width = ink, 0.6
+		p.Add(bars)
+	}
+	return err
 }
 
 func (c Chart) addBars(p *plot.Plot, i int, ink color.Color) error {
@@ -188,13 +217,16 @@ func (c Chart) addBars(p *plot.Plot, i int, ink color.Color) error {
 func (s Series) points() plotter.XYs {
 	var points plotter.XYs
 	for i, y := range s.Y {
-		x := float64(i)
-		if i < len(s.X) {
-			x = s.X[i]
-		}
-		if !math.IsNaN(x) && !math.IsNaN(y) {
+		if x := s.x(i); !math.IsNaN(x) && !math.IsNaN(y) {
 			points = append(points, plotter.XY{X: x, Y: y})
 		}
 	}
 	return points
+}
+
+func (s Series) x(i int) float64 {
+	if i < len(s.X) {
+		return s.X[i]
+	}
+	return float64(i)
 }

@@ -1,0 +1,192 @@
+package lens
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"completer/internal/report"
+)
+
+const (
+	// chartedTokens is how many of a language's common tokens are plotted.
+	chartedTokens = 18
+	// outliers is how many tokens are listed as known earliest, among those that had a depth at least minOutlierCount times.
+	outliers, minOutlierCount = 5, 5
+)
+
+// The files that Write writes.
+const (
+	PageFile    = "index.html"
+	ResultsFile = "results.json"
+)
+
+// Prepare makes the folder for Write, so that a bad one fails before the work is done. It refuses a folder with only
+// one of the two files, which is then not an earlier report's.
+func Prepare(dir string) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return fmt.Errorf("%w; choose another --out", err)
+	}
+	_, noPage := os.Stat(filepath.Join(dir, PageFile))
+	_, noResults := os.Stat(filepath.Join(dir, ResultsFile))
+	if (noPage == nil) != (noResults == nil) {
+		return fmt.Errorf("%s has an %s or a %s that is not from an earlier report; move it, or choose another --out",
+			dir, PageFile, ResultsFile)
+	}
+	return nil
+}
+
+// Write writes the page and the results into a prepared folder. Only their owner can read them: they quote the files.
+func (r *Results) Write(dir string) error {
+	content, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	page := report.NewPage("At which layer does " + r.Model + " know the next token?")
+	r.addDepth(page)
+	r.addTokens(page)
+	r.addPrints(page)
+	if err := errors.Join(r.addAttention(page), r.addSource(page)); err != nil {
+		return err
+	}
+	r.addLens(page)
+	if err := page.WriteFile(filepath.Join(dir, PageFile)); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ResultsFile), append(content, '\n'), 0o600)
+}
+
+func (r *Results) addDepth(page *report.Page) {
+	page.Heading("Depth")
+	page.Text(fmt.Sprintf("A token's depth is the first layer at which the %s lens has it on top. Tokens that no layer has on top "+
+		"count as never, and are left out of the means. Common structures are the keywords and idioms of the first seven "+
+		"groups below, and everything else is uncommon. Brackets hold 95%% intervals from resampling files, where there are at least %d.",
+		r.Lens, minIntervalFiles))
+	page.Table(r.depthTable())
+	var charts []report.Chart
+	for _, l := range r.Languages {
+		charts = append(charts, report.Chart{
+			Title: l.Name, XLabel: "Layer", YLabel: "Tokens correct by this layer, %",
+			Series: []report.Series{
+				byLayer("common", l.Common.cumulative()), byLayer("uncommon", l.Uncommon.cumulative()),
+			},
+		})
+	}
+	page.Charts(charts...)
+	page.Table(r.groupTable())
+	page.Text("A model cannot see what other files declare. Where it does worse on such names, the project index has most to add.")
+	page.Table(r.namesTable())
+}
+
+func (d Depths) cumulative() []float64 {
+	shares, correct := make([]float64, len(d.ByLayer)), 0
+	for layer, n := range d.ByLayer {
+		correct += n
+		shares[layer] = 100 * float64(correct) / float64(d.Tokens)
+	}
+	return shares
+}
+
+func byLayer[T ~float64](name string, values []T) report.Series {
+	series := report.Series{Name: name}
+	for layer, value := range values {
+		series.X, series.Y = append(series.X, float64(layer+1)), append(series.Y, float64(value))
+	}
+	return series
+}
+
+func (r *Results) addTokens(page *report.Page) {
+	page.Heading("Tokens")
+	page.Text("The most frequent tokens of common structures, with how often each occurred. A leading space is shown as _.")
+	earliest := report.Table{Caption: "The common tokens that are known earliest, with their mean depth", Header: []string{"Language"}}
+	for i := range outliers {
+		earliest.Header = append(earliest.Header, strconv.Itoa(i+1))
+	}
+	for _, l := range r.Languages {
+		var tokens []NamedDepths
+		for _, token := range l.ByToken {
+			tokens = append(tokens, NamedDepths{visible(token.Token), token.Depths})
+		}
+		if len(tokens) > 0 {
+			page.Charts(r.spreadChart(l.Name, tokens[:min(chartedTokens, len(tokens))], true))
+		}
+		earliest.Add(append([]string{l.Name}, earliestTokens(tokens)...)...)
+	}
+	page.Table(earliest)
+}
+
+func earliestTokens(tokens []NamedDepths) []string {
+	tokens = slices.DeleteFunc(slices.Clone(tokens), func(t NamedDepths) bool { return t.Tokens-t.Never < minOutlierCount })
+	slices.SortStableFunc(tokens, func(a, b NamedDepths) int { return cmp.Compare(a.Mean, b.Mean) })
+	cells := slices.Repeat([]string{missing}, outliers)
+	for i, token := range tokens[:min(outliers, len(tokens))] {
+		cells[i] = token.Name + " " + tenths(token.Mean)
+	}
+	return cells
+}
+
+func (r *Results) addPrints(page *report.Page) {
+	page.Heading("Print statements")
+	page.Text("Depth at the name of the function or stream, at the opening ( or <<, at each token after that, and at the closing " +
+		"bracket, endl or semicolon, with the number of statements that reach each position.")
+	for _, l := range r.Languages {
+		if l.Print[0].Tokens == 0 {
+			page.Text("No print statement was measured in " + l.Name + ".")
+			continue
+		}
+		page.Charts(r.spreadChart(l.Name, l.Print, false))
+	}
+}
+
+// spreadChart plots mean depths with their standard deviations.
+func (r *Results) spreadChart(title string, items []NamedDepths, points bool) report.Chart {
+	series := report.Series{Name: "mean ± standard deviation", Points: points}
+	chart := report.Chart{Title: title, YLabel: "Depth", Wide: true, YMax: float64(r.Layers)}
+	for _, item := range items {
+		chart.Categories = append(chart.Categories, fmt.Sprintf("%s\n%d", item.Name, item.Tokens))
+		series.Y, series.Spread = append(series.Y, float64(item.Mean)), append(series.Spread, float64(item.Deviation))
+	}
+	chart.Series = []report.Series{series}
+	return chart
+}
+
+func (r *Results) addAttention(page *report.Page) error {
+	page.Heading("Null attention")
+	page.Text("A head is null at a position if it gives the window's first token at least half its attention. The correlation " +
+		"over tokens sets a token's depth against the null heads in all layers. The one over layers sets the common tokens " +
+		"that are first correct at a layer against the null heads there.")
+	page.Table(r.attentionTable())
+	markup, err := render("heatmaps", []heatmap{
+		r.heatmap("Common structures", func(s Summary) Side { return s.Common }),
+		r.heatmap("Uncommon structures", func(s Summary) Side { return s.Uncommon }),
+	})
+	page.HTML(markup)
+	return err
+}
+
+func (r *Results) addSource(page *report.Page) error {
+	page.Heading("Source")
+	page.Text("A file of each language, coloured by depth. Common structures are bold. Point at a token for its depth and group.")
+	markup, err := render("source", r.colouredSource())
+	page.HTML(markup)
+	return err
+}
+
+func (r *Results) addLens(page *report.Page) {
+	page.Heading("The lens")
+	if r.Fit != nil {
+		page.Text(fmt.Sprintf("The tuned lens was fitted on %d tokens of %d files, none of which was measured.", r.Fit.Tokens, len(r.Fit.Files)))
+	}
+	page.Text(fmt.Sprintf("The KL divergence from the model's final distribution to the lens's, over the whole vocabulary, "+
+		"on %d of the measured tokens. Lower is more faithful.", r.Divergence.Tokens))
+	series := []report.Series{byLayer("logit lens", r.Divergence.Logit)}
+	if r.Fit != nil {
+		series = append(series, byLayer("tuned lens", r.Divergence.Tuned))
+	}
+	page.Charts(report.Chart{Title: "Held-out divergence", XLabel: "Layer", YLabel: "KL divergence, nats", Series: series, Wide: true})
+}

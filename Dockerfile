@@ -18,7 +18,7 @@ RUN go build -trimpath -tags llamacpp -o /completer ./cmd/completer
 
 FROM nvidia/cuda:12.8.1-devel-ubuntu24.04 AS llama
 # This must be a build that the version of yzma in go.mod matches. See docs/models.md.
-ARG LLAMA_CPP=b9180
+ARG LLAMA_CPP=b9222
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates cmake git
 # The driver's library exists only at run time, so its symbols stay undefined here.
 RUN git clone --depth 1 --branch "$LLAMA_CPP" https://github.com/ggml-org/llama.cpp /llama \

@@ -201,6 +201,6 @@ func printExplanation(response *completerv1.CompleteResponse) error {
 			token.GetText(), token.GetModelProbability(), token.GetIndexProbability(), token.GetResultProbability(), place)
 	}
 	fmt.Fprintf(table, "\npreset %s, confidence %.2f, %d prompt tokens, %s\n", response.GetPreset(), response.GetConfidence(),
-		response.GetStats().GetPromptTokens(), response.GetStats().GetTimings()["request"].AsDuration().Round(time.Millisecond))
+		response.GetStats().GetPromptTokens(), response.GetStats().GetTimings()["request"].AsDuration().Round(time.Microsecond))
 	return table.Flush()
 }

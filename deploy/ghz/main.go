@@ -1,12 +1,12 @@
-// Command ghz writes the requests of several people typing in a project, as a binary data file for ghz.
+// Command ghz writes the requests of several people typing in a project, as a data file for ghz.
 //
 // One repeated prompt would measure only the cache, and random cursors only prefill. Here each typist retypes a few
-// lines of a file, asking every few letters, and then moves to another file. The file is binary because ghz would read
-// the braces in JSON data as a template.
+// lines of a file, asking every few letters, and then moves to another file.
 package main
 
 import (
-	"bufio"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
-	"google.golang.org/protobuf/encoding/protodelim"
 
 	"completer/internal/source"
 	completerv1 "completer/proto/completer/v1"
@@ -38,7 +37,7 @@ type workload struct {
 func main() {
 	var w workload
 	line := kong.Parse(&w, kong.Name("go run ./deploy/ghz"),
-		kong.Description("Writes requests for ghz. Example: go run ./deploy/ghz ~/src/shop > deploy/ghz/requests.bin"))
+		kong.Description("Writes requests for ghz. Example: go run ./deploy/ghz ~/src/shop > deploy/ghz/requests.json"))
 	line.FatalIfErrorf(w.write(os.Stdout))
 }
 
@@ -53,13 +52,13 @@ func (w workload) write(to io.Writer) error {
 	if len(files) == 0 || min(w.Typists, w.Visits, w.Lines) < 1 {
 		return errors.New("the counts must be positive, and the project needs a file twice as long as --lines")
 	}
-	out := bufio.NewWriter(to)
-	for _, request := range w.requests(files) {
-		if _, err := protodelim.MarshalTo(out, request); err != nil {
-			return err
-		}
+	encoded, err := json.Marshal(w.requests(files))
+	if err != nil {
+		return err
 	}
-	return out.Flush()
+	// ghz parses its data as a template, even if it is binary, so doubled braces in the code are escaped.
+	_, err = to.Write(bytes.ReplaceAll(encoded, []byte(`{{`), []byte(`{\u007b`)))
+	return err
 }
 
 // requests interleaves the typists. They have no client_id, with which a call that waits behind others would be

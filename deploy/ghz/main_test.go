@@ -2,19 +2,18 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"google.golang.org/protobuf/encoding/protodelim"
 
 	completerv1 "completer/proto/completer/v1"
 )
 
 func TestTypistsTakeTurnsAndMoveForward(t *testing.T) {
 	project := t.TempDir()
-	text := strings.Repeat("total = {{price}} * quantité\n", 30)
+	text := strings.Repeat("total = {{{price}}} * quantité\n", 30)
 	for _, name := range []string{"a.py", "b.py"} {
 		if err := os.WriteFile(filepath.Join(project, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -24,19 +23,22 @@ func TestTypistsTakeTurnsAndMoveForward(t *testing.T) {
 	if err := (workload{Dir: project, Typists: 2, Visits: 1, Lines: 3}).write(&file); err != nil {
 		t.Fatal(err)
 	}
-	typed, last, count := map[string]int{}, "", 0
-	for ; file.Len() > 0; count++ {
-		request := new(completerv1.CompleteRequest)
-		if err := protodelim.UnmarshalFrom(&file, request); err != nil {
-			t.Fatal(err)
-		}
+	if strings.Contains(file.String(), "{{") {
+		t.Error("ghz would find a template")
+	}
+	var requests []*completerv1.CompleteRequest
+	if err := json.Unmarshal(file.Bytes(), &requests); err != nil {
+		t.Fatal(err)
+	}
+	typed, last := map[string]int{}, ""
+	for i, request := range requests {
 		path, prefix := request.GetPath(), request.GetPrefix()
 		if path == last || len(prefix) <= typed[path] || !strings.HasPrefix(text, prefix) {
-			t.Fatalf("request %d is %v", count, request)
+			t.Fatalf("request %d is %v", i, request)
 		}
 		typed[path], last = len(prefix), path
 	}
-	if want := 2 * 3 * 4; count != want {
-		t.Errorf("%d requests, want %d", count, want)
+	if want := 2 * 3 * 4; len(requests) != want {
+		t.Errorf("%d requests, want %d", len(requests), want)
 	}
 }

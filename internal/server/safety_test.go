@@ -94,7 +94,7 @@ func TestTenantsShareNothing(t *testing.T) {
 		t.Errorf("red's session holds %v, %v", files, err)
 	}
 
-	request := &pb.CompleteRequest{Session: "shop", ClientId: "ada", Prefix: someCode, Preset: "none", MaxTokens: 2}
+	request := &pb.CompleteRequest{Session: "shop", ClientId: "typist", Prefix: someCode, Preset: "none", MaxTokens: 2}
 	for i, call := range []struct {
 		tenant context.Context
 		cached bool

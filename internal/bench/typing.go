@@ -169,7 +169,7 @@ type sample struct {
 
 // measure plays the scripts, t.Typists at a time. Typing starts when each of them has had its first suggestion.
 func (t *Typing) measure(ctx context.Context, name string, scripts []script, complete completeFunc) (TypingResult, error) {
-	fmt.Fprintln(t.Progress, "measuring", name)
+	fmt.Fprintf(t.Progress, "measuring %s: ", name)
 	var first, warm []sample
 	var typing time.Duration
 	for group := range slices.Chunk(scripts, t.Typists) {
@@ -186,6 +186,7 @@ func (t *Typing) measure(ctx context.Context, name string, scripts []script, com
 	}
 	result := summarise(warm)
 	result.Name, result.First, result.PerSecond = name, summarise(first).Mean, float64(len(warm))/typing.Seconds()
+	fmt.Fprintf(t.Progress, "%.0f ms at first, then %.1f ms\n", result.First, result.Mean)
 	return result, nil
 }
 

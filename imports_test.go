@@ -12,6 +12,7 @@ import (
 var layers = [][]string{
 	{"internal/fault", "internal/kernel", "internal/metrics", "internal/report", "internal/source", "proto"},
 	{"internal/ngram", "internal/model", "internal/access", "internal/feedback", "client"},
+	{"internal/similar"},
 	{"internal/strategy", "internal/session"},
 	{"internal/prompt"},
 	{"internal/strategy/preset"},

@@ -153,9 +153,7 @@ func (o Outcome) writeRest() {
 	probs, rest := o.model.probs, &o.kept.rest
 	switch {
 	case rest.enders != nil:
-		for token, ends := range rest.enders {
-			probs[token] *= ends
-		}
+		kernel.Mul(probs[:len(rest.enders)], rest.enders)
 		clear(probs[len(rest.enders):])
 	case rest.top.size > 0:
 		for token, p := range probs {

@@ -1,0 +1,173 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"time"
+
+	"completer/internal/model"
+	"completer/internal/ngram"
+	"completer/internal/source"
+	"completer/internal/strategy"
+	"completer/internal/strategy/preset"
+)
+
+// HooksConfig says what Hooks measures.
+type HooksConfig struct {
+	Model   *model.Model
+	Presets *preset.Set
+	// Corpus is a folder to draw a project of each of Sizes from, in rising bytes. Each holds the one before.
+	Corpus string
+	Sizes  []int64
+	// Combinations adds every granularity with every smoothing and mask, and the extremes of the other parts.
+	Combinations bool
+	Progress     io.Writer
+}
+
+// HooksResult is what the index and the strategies cost.
+type HooksResult struct {
+	// Lines and Tokens are the lines that were timed, and the steps in them.
+	Lines, Tokens int
+	// Tic is the time that warm completions on the smallest project spent outside the model, softmax included, and
+	// Completions their whole time.
+	Tic, Completions time.Duration
+	Projects         []HooksProject
+}
+
+// HooksProject is the costs on one project.
+type HooksProject struct {
+	Bytes, IndexBytes int64
+	Files, Tokens     int
+	Build             time.Duration
+	// Update is the replacement of one file. The hooks are timed on the generation after these updates.
+	Update SyncSpread
+	Hooks  []HookCost
+}
+
+// HookCost is a strategy's mean time for a token. It includes starting the hook, once for each line.
+type HookCost struct {
+	Name   string
+	Preset bool
+	// Typing is the cost after the first request in a file. FirstUse is that of a generation's first lines, and
+	// includes whatever the generation works out once and keeps.
+	Typing, FirstUse time.Duration
+}
+
+// Hooks times the index, and each strategy on the model's real distributions along the same lines of each project.
+func Hooks(ctx context.Context, c HooksConfig) (result HooksResult, err error) {
+	var sample *hookSample
+	for _, size := range c.Sizes {
+		fmt.Fprintf(c.Progress, "indexing %g MB\n", float64(size)/1e6)
+		files, project, err := tokenizedProject(c, size)
+		if err != nil {
+			return result, err
+		}
+		index := project.index(c.Model.Vocabulary().Pieces, files)
+		if sample == nil {
+			fmt.Fprintln(c.Progress, "running the model")
+			if sample, err = recordSample(ctx, c, index, &result); err != nil {
+				return result, err
+			}
+		}
+		fmt.Fprintln(c.Progress, "timing the hooks")
+		if project.Hooks, err = timeHooks(ctx, c, sample, index); err != nil {
+			return result, err
+		}
+		result.Projects = append(result.Projects, project)
+	}
+	return result, nil
+}
+
+func tokenizedProject(c HooksConfig, size int64) (files []ngram.File, project HooksProject, err error) {
+	dir, err := os.MkdirTemp("", "completer-bench-")
+	if err != nil {
+		return nil, project, err
+	}
+	defer os.RemoveAll(dir)
+	if _, err := drawProject(dir, c.Corpus, size); err != nil {
+		return nil, project, err
+	}
+	drawn, _, err := source.Walk(dir)
+	for _, file := range drawn {
+		tokens := c.Model.Encode(nil, source.Text(file.Content))
+		files = append(files, ngram.File{Path: file.Path, Tokens: tokens})
+		project.Bytes, project.Tokens = project.Bytes+int64(len(file.Content)), project.Tokens+len(tokens)
+	}
+	project.Files = len(files)
+	return files, project, err
+}
+
+// index builds the project's index, and then saves files from all over it, as a day's work would.
+func (p *HooksProject) index(pieces []string, files []ngram.File) *ngram.Index {
+	const saves = 40
+	index := ngram.New(pieces)
+	runtime.GC()
+	start := time.Now()
+	index = index.Update(files, nil)
+	p.Build, p.IndexBytes = time.Since(start), index.Size()
+	var took []time.Duration
+	for i := range saves {
+		start := time.Now()
+		index = index.Update([]ngram.File{files[i*len(files)/saves]}, nil)
+		took = append(took, time.Since(start))
+	}
+	p.Update = newSyncSpread(took)
+	return index
+}
+
+func timeHooks(ctx context.Context, c HooksConfig, sample *hookSample, index *ngram.Index) (costs []HookCost, err error) {
+	add := func(name string, isPreset bool, s strategy.Strategy) {
+		if s != nil && ctx.Err() == nil {
+			generation := index.Update(nil, nil) // with nothing kept for another strategy
+			costs = append(costs, HookCost{name, isPreset, 0, sample.time(s, generation, 0)})
+			costs[len(costs)-1].Typing = sample.time(s, generation, 1)
+		}
+	}
+	for _, p := range c.Presets.All() {
+		add(p.Name, true, p.Strategy)
+	}
+	for _, spec := range combinations(c.Combinations) {
+		rule, err := strategy.New(spec.Spec)
+		if err != nil {
+			return nil, err
+		}
+		add(spec.name, false, rule)
+	}
+	return costs, ctx.Err()
+}
+
+type namedSpec struct {
+	name string
+	strategy.Spec
+}
+
+func combinations(wanted bool) (specs []namedSpec) {
+	if !wanted {
+		return nil
+	}
+	add := func(note string, s strategy.Spec) {
+		s.Blend = strategy.Fixed
+		specs = append(specs, namedSpec{fmt.Sprintf("%s, %s, %s%s", s.Granularity, s.Smoothing, s.Mask, note), s})
+	}
+	for _, g := range []strategy.Granularity{strategy.AllTokens, strategy.Identifiers, strategy.Invocations} {
+		for _, s := range []strategy.Smoothing{
+			strategy.NoSmoothing, strategy.Katz, strategy.KneserNey, strategy.StupidBackoff, strategy.WittenBell, strategy.SimpleBackoff,
+		} {
+			for _, m := range []strategy.Mask{
+				strategy.NoMask, strategy.NgramTopK, strategy.NgramTopP, strategy.ModelTopK, strategy.ModelTopP, strategy.ModelTies,
+			} {
+				add("", strategy.Spec{Granularity: g, Smoothing: s, Mask: m})
+			}
+		}
+	}
+	const all, smooth, none = strategy.AllTokens, strategy.KneserNey, strategy.NoMask
+	add(", order 8", strategy.Spec{Granularity: all, Smoothing: smooth, Mask: none, Order: strategy.MaxOrder})
+	add(", 100,000 tokens", strategy.Spec{Granularity: all, Smoothing: smooth, Mask: none, TokenLimit: 100_000})
+	add(", folder", strategy.Spec{Granularity: all, Smoothing: smooth, Mask: none, Files: strategy.SameFolder})
+	add(", p 0.999", strategy.Spec{Granularity: all, Smoothing: smooth, Mask: strategy.NgramTopP, P: new(0.999)})
+	add(", c 0.1", strategy.Spec{Granularity: all, Smoothing: smooth, Mask: strategy.ModelTies, C: new(0.1)})
+	return specs
+}

@@ -4,6 +4,7 @@ package main
 type benchCmd struct {
 	Typing benchTypingCmd `cmd:"" help:"Time suggestions while someone types, beside llama-server."`
 	Sync   benchSyncCmd   `cmd:"" help:"Time syncing, updating and watching a project."`
+	Hooks  benchHooksCmd  `cmd:"" help:"Time the index, and each strategy for a token."`
 }
 
 func (*benchCmd) Help() string {

@@ -3,6 +3,7 @@ package main
 // benchCmd lists the benchmarks.
 type benchCmd struct {
 	Typing benchTypingCmd `cmd:"" help:"Time suggestions while someone types, beside llama-server."`
+	Engine benchEngineCmd `cmd:"" help:"Time the cpu engine alone, beside llama-bench and the hardware's limits."`
 	Sync   benchSyncCmd   `cmd:"" help:"Time syncing, updating and watching a project."`
 	Hooks  benchHooksCmd  `cmd:"" help:"Time the index, and each strategy for a token."`
 }

@@ -383,3 +383,21 @@ func multiplyFloatsAVX512(c, a, b []float32, depth, columns, aStride, stride int
 
 //go:noescape
 func multiplyFloatsAVX2(c, a, b []float32, depth, columns, aStride, stride int)
+
+func spin(products int) {
+	if active == setAVX512 {
+		spinAVX512(products)
+		return
+	}
+	if active == setAVX2 {
+		spinAVX2(products)
+		return
+	}
+	spinGo(products)
+}
+
+//go:noescape
+func spinAVX512(products int)
+
+//go:noescape
+func spinAVX2(products int)

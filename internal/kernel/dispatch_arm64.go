@@ -236,3 +236,14 @@ func multiplyFloats(c, a, b []float32, depth, columns, aStride, stride int) {
 
 //go:noescape
 func multiplyFloatsNEON(c, a, b []float32, depth, columns, aStride, stride int)
+
+func spin(products int) {
+	if active == setNEON {
+		spinNEON(products)
+		return
+	}
+	spinGo(products)
+}
+
+//go:noescape
+func spinNEON(products int)

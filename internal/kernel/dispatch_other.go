@@ -91,3 +91,7 @@ func multiply(t *tile) {
 func multiplyFloats(c, a, b []float32, depth, columns, aStride, stride int) {
 	multiplyFloatsGo(c, a, b, depth, columns, aStride, stride)
 }
+
+func spin(products int) {
+	spinGo(products)
+}

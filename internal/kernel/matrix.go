@@ -203,3 +203,6 @@ func (p *Product) Run() {
 		row += t.rows
 	}
 }
+
+// Spin multiplies that many pairs of bytes with no memory to wait for. Its rate is the limit on any Product's.
+func Spin(products int) { spin(products) }

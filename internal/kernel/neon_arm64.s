@@ -3741,3 +3741,41 @@ done4:
 
 done2:
 	RET
+
+// func spinNEON(products int)
+TEXT ·spinNEON(SB), NOSPLIT, $0-8
+	MOVD products+0(FP), R1
+	CMP $384, R1
+	BLT done2
+
+loop1:
+	WORD $0x4e849405 // sdot v5.4s, v0.16b, v4.16b
+	WORD $0x4e849426 // sdot v6.4s, v1.16b, v4.16b
+	WORD $0x4e849447 // sdot v7.4s, v2.16b, v4.16b
+	WORD $0x4e849468 // sdot v8.4s, v3.16b, v4.16b
+	WORD $0x4e849409 // sdot v9.4s, v0.16b, v4.16b
+	WORD $0x4e84942a // sdot v10.4s, v1.16b, v4.16b
+	WORD $0x4e84944b // sdot v11.4s, v2.16b, v4.16b
+	WORD $0x4e84946c // sdot v12.4s, v3.16b, v4.16b
+	WORD $0x4e84940d // sdot v13.4s, v0.16b, v4.16b
+	WORD $0x4e84942e // sdot v14.4s, v1.16b, v4.16b
+	WORD $0x4e84944f // sdot v15.4s, v2.16b, v4.16b
+	WORD $0x4e849470 // sdot v16.4s, v3.16b, v4.16b
+	WORD $0x4e849411 // sdot v17.4s, v0.16b, v4.16b
+	WORD $0x4e849432 // sdot v18.4s, v1.16b, v4.16b
+	WORD $0x4e849453 // sdot v19.4s, v2.16b, v4.16b
+	WORD $0x4e849474 // sdot v20.4s, v3.16b, v4.16b
+	WORD $0x4e849415 // sdot v21.4s, v0.16b, v4.16b
+	WORD $0x4e849436 // sdot v22.4s, v1.16b, v4.16b
+	WORD $0x4e849457 // sdot v23.4s, v2.16b, v4.16b
+	WORD $0x4e849478 // sdot v24.4s, v3.16b, v4.16b
+	WORD $0x4e849419 // sdot v25.4s, v0.16b, v4.16b
+	WORD $0x4e84943a // sdot v26.4s, v1.16b, v4.16b
+	WORD $0x4e84945b // sdot v27.4s, v2.16b, v4.16b
+	WORD $0x4e84947c // sdot v28.4s, v3.16b, v4.16b
+	ADD $-384, R1
+	CMP $384, R1
+	BGE loop1
+
+done2:
+	RET

@@ -196,3 +196,11 @@ func panelSums(weights []byte, inputs []int8) (sums [Panel]int32) {
 	}
 	return sums
 }
+
+func spinGo(products int) {
+	var weights [Block * Panel]byte
+	var inputs [Block]int8
+	for range products / len(weights) {
+		panelSums(weights[:], inputs[:])
+	}
+}

@@ -5,6 +5,7 @@ import "fmt"
 var productKernels = []kernel{
 	{"multiply", "(t *tile)", multiply},
 	{"multiplyFloats", "(c, a, b []float32, depth, columns, aStride, stride int)", multiplyFloats},
+	{"spin", "(products int)", spin},
 }
 
 // The offsets of the fields of the kernel package's tile.
@@ -152,6 +153,17 @@ func (p product) finish(sums [][]vec) {
 		p.addInt(base, baseStride)
 		p.addInt(out, outStride)
 	}
+}
+
+// spin is the product's arithmetic with no loads, and with enough sums to hide its latency.
+func spin(f *function) {
+	t, products, inputs := f.traits(), f.byteProducts(f), f.vec()
+	sums := f.vecsOf(t.tileRows * t.tileVectors)
+	f.loop(f.intArgument("products"), len(sums)*f.vectorBytes, func() {
+		for i, sum := range sums {
+			products.accumulate(sum, i%t.tileVectors, inputs)
+		}
+	})
 }
 
 // rowSet addresses evenly spaced rows with one register for every three.

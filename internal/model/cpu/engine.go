@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 
@@ -105,7 +104,7 @@ func (e *Engine) Forward(ctx context.Context, spans []model.Span) error {
 			e.cache.lengths[s.Sequence] = min(e.cache.lengths[s.Sequence], s.Pos)
 		}
 	}
-	if err := e.checkSpans(spans); err != nil {
+	if err := e.checkSpans(e.Info(), spans); err != nil {
 		return err
 	}
 	e.pool.cancelled = ctx.Done()
@@ -122,42 +121,11 @@ func (e *Engine) Forward(ctx context.Context, spans []model.Span) error {
 
 var errClosed = errors.New("the engine is closed")
 
-func (e *Engine) checkSpans(spans []model.Span) error {
+func (e *Engine) checkSpans(info model.Info, spans []model.Span) error {
 	if e.pool == nil {
 		return errClosed
 	}
-	tokens := 0
-	for i, s := range spans {
-		if err := e.checkSpan(s); err != nil {
-			return fmt.Errorf("span %d: %w", i, err)
-		}
-		if slices.ContainsFunc(spans[:i], func(earlier model.Span) bool { return earlier.Sequence == s.Sequence }) {
-			return fmt.Errorf("sequence %d is in the batch twice", s.Sequence)
-		}
-		tokens += len(s.Tokens)
-	}
-	if tokens > batchSize {
-		return fmt.Errorf("a batch of %d tokens is over the limit of %d", tokens, batchSize)
-	}
-	return nil
-}
-
-func (e *Engine) checkSpan(s model.Span) error {
-	switch {
-	case s.Sequence < 0 || s.Sequence >= len(e.cache.lengths):
-		return fmt.Errorf("sequence %d is not one of the %d", s.Sequence, len(e.cache.lengths))
-	case s.Pos < 0 || s.Pos > e.cache.lengths[s.Sequence]:
-		return fmt.Errorf("position %d is outside a sequence of %d", s.Pos, e.cache.lengths[s.Sequence])
-	case s.Pos+len(s.Tokens) > e.context:
-		return fmt.Errorf("%d positions are over the context of %d", s.Pos+len(s.Tokens), e.context)
-	case len(s.Logits) > len(s.Tokens):
-		return fmt.Errorf("%d rows of logits were asked of %d tokens", len(s.Logits), len(s.Tokens))
-	case slices.ContainsFunc(s.Logits, func(row []float32) bool { return len(row) != e.outputs }):
-		return fmt.Errorf("a row of logits does not have %d entries", e.outputs)
-	case slices.ContainsFunc(s.Tokens, func(token int32) bool { return token < 0 || int(token) >= e.outputs }):
-		return fmt.Errorf("a token is outside the model's %d", e.outputs)
-	}
-	return nil
+	return info.CheckSpans(spans, e.cache.lengths)
 }
 
 // Copy implements model.Engine.

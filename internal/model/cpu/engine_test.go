@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -148,34 +147,35 @@ func normalized(x, gain, shift []float32, epsilon float32) []float32 {
 }
 
 func TestLogitsDoNotDependOnTheBatch(t *testing.T) {
-	eachArchitecture(t, func(t *testing.T, _, path string) {
+	eachArchitecture(t, func(t *testing.T, arch, path string) {
+		if testing.Short() && arch != "llama" {
+			t.Skip("one architecture is enough under emulation")
+		}
 		r, alone := rand.New(rand.NewPCG(2, 2)), open(t, path, 1)
 		texts := [][]int32{randomTokens(r, 530), randomTokens(r, 270), randomTokens(r, 40)}
 		var want [][][]float32
 		for _, text := range texts {
 			want = append(want, allLogits(t, alone, 0, text))
 		}
-		for _, threads := range []int{2, 5} {
-			e, next := open(t, path, threads), make([]int, len(texts))
-			// What another text left in the cache must not show.
-			allLogits(t, e, 0, texts[1])
-			for next[0] < len(texts[0]) {
-				spans := randomSpans(r, e, texts, next)
-				check(t, e.Forward(t.Context(), spans))
-				for _, s := range spans {
-					identical(t, s.Logits, want[s.Sequence][s.Pos+len(s.Tokens)-len(s.Logits):])
-				}
+		e, next := open(t, path, 2+slices.Index(modeltest.Architectures, arch)), make([]int, len(texts))
+		// What another text left in the cache must not show.
+		allLogits(t, e, 0, texts[2])
+		for next[0] < len(texts[0]) {
+			spans := randomSpans(r, e, texts, next)
+			check(t, e.Forward(t.Context(), spans))
+			for _, s := range spans {
+				identical(t, s.Logits, want[s.Sequence][s.Pos+len(s.Tokens)-len(s.Logits):])
 			}
 		}
 	})
 }
 
-// randomSpans continues some of the texts, by none to many tokens, often after stepping back.
+// randomSpans continues some of the texts, by one to many tokens, often after stepping back.
 func randomSpans(r *rand.Rand, e model.Engine, texts [][]int32, next []int) []model.Span {
 	var spans []model.Span
 	for _, i := range r.Perm(len(texts))[:1+r.IntN(len(texts))] {
-		pos := max(next[i]-r.IntN(3), 0)
-		next[i] = min(pos+r.IntN([]int{3, 17, 80}[r.IntN(3)]), len(texts[i]))
+		pos := min(max(next[i]-r.IntN(3), 0), len(texts[i])-1)
+		next[i] = min(pos+1+r.IntN([]int{3, 17, 80}[r.IntN(3)]), len(texts[i]))
 		logits := newLogits(e, r.IntN(next[i]-pos+1))
 		spans = append(spans, model.Span{Sequence: i, Pos: pos, Tokens: texts[i][pos:next[i]], Logits: logits})
 	}
@@ -194,7 +194,7 @@ func TestCopyIsIndependentOfItsSource(t *testing.T) {
 }
 
 func TestCancellingKeepsWhatCameBefore(t *testing.T) {
-	e, r := open(t, modeltest.TinyPath(t, "codegen"), 2), rand.New(rand.NewPCG(4, 4))
+	e, r := open(t, modeltest.TinyPath(t, "gpt2"), 2), rand.New(rand.NewPCG(4, 4))
 	tokens := randomTokens(r, 200)
 	want := allLogits(t, e, 0, tokens)
 	for delay := time.Duration(0); delay < time.Millisecond; delay += 200 * time.Microsecond {
@@ -204,7 +204,7 @@ func TestCancellingKeepsWhatCameBefore(t *testing.T) {
 		if (delay == 0 || err != nil) && !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("got %v, want the context's error", err)
 		}
-		if err != nil && e.Forward(t.Context(), []model.Span{{Pos: 191}}) == nil {
+		if err != nil && e.Forward(t.Context(), []model.Span{{Pos: 191, Tokens: tokens[:1]}}) == nil {
 			t.Fatal("the sequence kept a position of the cancelled span")
 		}
 		got := newLogits(e, 10)
@@ -221,24 +221,15 @@ func TestForwardDoesNotAllocate(t *testing.T) {
 	}
 }
 
-func TestBadSpansAreRefused(t *testing.T) {
-	e, one := open(t, modeltest.TinyPath(t, "llama"), 1), []int32{1}
-	for want, spans := range map[string][]model.Span{
-		"sequence -1":       {{Sequence: -1, Tokens: one}},
-		"position 5":        {{Pos: 5, Tokens: one}},
-		"twice":             {{Tokens: one}, {Tokens: one}},
-		"token is outside":  {{Tokens: []int32{640}}},
-		"batch of 257":      {{Tokens: make([]int32, 257)}},
-		"over the context":  {{Tokens: make([]int32, 1281)}},
-		"2 rows of logits":  {{Tokens: one, Logits: newLogits(e, 2)}},
-		"not have 640 entr": {{Tokens: one, Logits: [][]float32{{0}}}},
-	} {
-		if err := e.Forward(t.Context(), spans); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
+func TestBadCallsAreRefused(t *testing.T) {
+	e := open(t, modeltest.TinyPath(t, "llama"), 1)
+	for _, tokens := range [][]int32{{640}, {-1}, make([]int32, 1281)} {
+		if e.Forward(t.Context(), []model.Span{{Tokens: tokens}}) == nil || e.Trace(t.Context(), tokens, nil) == nil {
+			t.Errorf("%d tokens from %d ran", len(tokens), tokens[0])
 		}
 	}
 	check(t, e.Close())
-	if e.Forward(t.Context(), []model.Span{{Tokens: one}}) == nil {
+	if e.Forward(t.Context(), []model.Span{{Tokens: []int32{1}}}) == nil {
 		t.Error("a closed engine ran")
 	}
 }

@@ -41,6 +41,8 @@ type pass struct {
 	tiles  []tile
 	// toFirst, if set, receives each row's and head's attention to position 0.
 	toFirst []float32
+	// profile, if set, receives the time and cost of each step.
+	profile *Profile
 }
 
 func (e *Engine) newPass() pass {
@@ -107,7 +109,7 @@ func (e *Engine) startLayer(index int) {
 	p.index, p.layer = index, &e.weights.layers[index]
 	e.normalize(&p.layer.attentionNorm)
 	e.multiply(p.qkv, &p.layer.qkv, false)
-	e.pool.run(e.kvHeads*((len(p.places)+storeRows-1)/storeRows), (*worker).store)
+	e.step(rowSteps, e.kvHeads*((len(p.places)+storeRows-1)/storeRows), (*worker).store)
 }
 
 func (e *Engine) finishLayer() {
@@ -116,7 +118,7 @@ func (e *Engine) finishLayer() {
 		return
 	}
 	e.planAttention()
-	e.pool.run(len(p.tiles), (*worker).attend)
+	e.step(attentionSteps, len(p.tiles), (*worker).attend)
 	if e.parallel {
 		e.expand()
 	}
@@ -138,11 +140,11 @@ func (e *Engine) expand() {
 func (e *Engine) unembed() {
 	if len(e.pass.places) > 0 {
 		e.normalize(&e.weights.outputNorm)
-		e.pool.run(len(e.weights.output.Scales)/kernel.Panel, (*worker).outputPanel)
+		e.step(outputSteps, len(e.weights.output.Scales)/kernel.Panel, (*worker).outputPanel)
 	}
 }
 
-func (e *Engine) eachRow(task func(*worker, int)) { e.pool.run(len(e.pass.places), task) }
+func (e *Engine) eachRow(task func(*worker, int)) { e.step(rowSteps, len(e.pass.places), task) }
 
 func (e *Engine) normalize(n *norm) {
 	e.pass.norm = n
@@ -152,7 +154,7 @@ func (e *Engine) normalize(n *norm) {
 // multiply writes the product of the inputs and the matrix to out. If it adds instead, the bias is left out.
 func (e *Engine) multiply(out table, matrix *kernel.Matrix, add bool) {
 	e.pass.out, e.pass.matrix, e.pass.add = out, matrix, add
-	e.pool.run(len(matrix.Scales)/kernel.Panel, (*worker).multiplyPanel)
+	e.step(productSteps, len(matrix.Scales)/kernel.Panel, (*worker).multiplyPanel)
 }
 
 func (w *worker) embed(row int) {

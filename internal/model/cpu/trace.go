@@ -12,10 +12,10 @@ import (
 // residual stream, [tokens][width], and each head's attention to the first token, [tokens][heads]. Both are reused.
 // visit may call Unembed.
 func (e *Engine) Trace(ctx context.Context, tokens []int32, visit func(layer int, hidden, toFirst []float32)) error {
-	if e.pool == nil {
-		return errClosed
-	}
-	if err := e.checkSpan(model.Span{Tokens: tokens}); err != nil {
+	// The whole text must be what one batch could be, but for its length.
+	info := e.Info()
+	info.Batch = e.context
+	if err := e.checkSpans(info, []model.Span{{Tokens: tokens}}); err != nil {
 		return err
 	}
 	e.cache.lengths[0] = 0

@@ -1,0 +1,5 @@
+//go:build llamacpp
+
+package llamacpp
+
+var OpenTokenizer = openTokenizer

@@ -15,9 +15,9 @@ import (
 
 // Every engine must pass this suite. llamacpp joins it when COMPLETER_TEST_LLAMA_LIB names its libraries.
 
-// tolerance is the error allowed in a row of logits, relative to the row's spread. Rounding weights to 8 bits costs
-// about a third of it, and a wrong row order or a lost position costs several times more.
-const tolerance = 0.06
+// tolerance is the error allowed in a row of logits, relative to the row's spread. On these random weights, rounding
+// to 8 bits costs up to 0.08, and a wrong order of the rotary rows 0.5 or more.
+const tolerance = 0.15
 
 const contextLength = 300
 

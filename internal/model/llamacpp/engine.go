@@ -69,9 +69,12 @@ func (e *engine) fill(spans []model.Span) {
 	}
 }
 
+// nativeDecode is a variable so that a benchmark can time it.
+var nativeDecode = llama.Decode
+
 // decode runs the batch, and copies out the logits that the spans ask for.
 func (e *engine) decode(spans []model.Span) error {
-	if status, _ := llama.Decode(e.context, e.batch); status != 0 {
+	if status, _ := nativeDecode(e.context, e.batch); status != 0 {
 		return complaints.explain(fmt.Sprintf("run a batch (status %d)", status))
 	}
 	end := 0

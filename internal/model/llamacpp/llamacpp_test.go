@@ -8,10 +8,13 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hybridgroup/yzma/pkg/loader"
 
 	"completer/internal/model"
 	"completer/internal/model/gguf"
@@ -141,9 +144,41 @@ func TestBadModelsAreExplained(t *testing.T) {
 		"lacks tokens for some":      sentencePiece(200),
 		"block_count":                {"llama.block_count": uint32(100000)},
 		"context_length":             {"llama.context_length": uint32(0)},
+		"epsilon":                    {"llama.attention.layer_norm_rms_epsilon": float32(-1)},
+		"expert_count":               {"llama.expert_count": uint32(3)},
+		"rope.scaling.type":          {"llama.rope.scaling.type": "novel"},
+		"list of tokens":             {tokenizer.KeyModel: "llama", tokenizer.KeyTokens: slices.Repeat([]string{"a"}, 640)},
 	} {
 		if _, err := load.Model(t.Context(), options(t, rewritten(t, changes))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestBadLibrariesAreExplained(t *testing.T) {
+	options(t, "")
+	check := func(dir, want string) {
+		t.Helper()
+		if err := llamacpp.Start(dir); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	dir := t.TempDir()
+	check(dir, "--llama-lib")
+	if err := os.WriteFile(loader.GetLibraryFilename(dir, "llama"), []byte("not a library"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	check(dir, "built for this system")
+	for source, want := range map[string]string{
+		"int other;": "b9180 to b9459",
+		"struct p { long fields[40]; } llama_context_default_params(void) { return (struct p){0}; }": "another size",
+	} {
+		dir := t.TempDir()
+		compile := exec.Command("cc", "-shared", "-fPIC", "-xc", "-", "-o", loader.GetLibraryFilename(dir, "llama"))
+		compile.Stdin = strings.NewReader(source)
+		if output, err := compile.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		check(dir, want)
 	}
 }

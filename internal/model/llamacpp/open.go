@@ -24,7 +24,7 @@ const (
 
 // Open loads the model at path, whose metadata the caller has read. The model has no name.
 func Open(path string, metadata gguf.Metadata, o Options) (*model.Model, error) {
-	if err := Load(o.Lib); err != nil {
+	if err := cmp.Or(Load(o.Lib), checkMetadata(metadata)); err != nil {
 		return nil, err
 	}
 	var t model.Tokenizer

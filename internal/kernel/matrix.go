@@ -153,7 +153,7 @@ type Product struct {
 	// Rows is how many of In's rows to use, and Depth how many columns they were set with.
 	Rows, Depth int
 	Weights     Matrix
-	// Next starts the memory that the caller will read next. As much of it as the product reads is prefetched.
+	// Next is memory that the caller will read next, which is prefetched along the way.
 	Next []byte
 }
 
@@ -189,9 +189,13 @@ func (p *Product) Run() {
 		weights: &w.Data[0], panelStride: Panel * w.Width, scales: &w.Scales[0], base: &w.Bias[0],
 		outStride: 4 * p.Stride, ahead: uintptr(unsafe.Pointer(unsafe.SliceData(p.Next))),
 	}
-	if t.aheadStep = (stripBytes[active] + tiles - 1) / tiles; len(p.Next) == 0 {
-		t.ahead, t.aheadStep = uintptr(unsafe.Pointer(t.weights)), 0
+	// The assembly prefetches one strip's worth at each step, and then moves aheadStep on.
+	steps := t.steps * t.panels * (stepBytes / stripBytes[active])
+	t.aheadStep = min((len(p.Next)+steps*tiles-1)/(steps*tiles), stripBytes[active])
+	if len(p.Next) == 0 {
+		t.ahead = uintptr(unsafe.Pointer(t.weights))
 	}
+	missed := p.Next[min(t.aheadStep*steps*tiles, len(p.Next)):]
 	for row := 0; row < p.Rows; tiles-- {
 		t.rows = (p.Rows - row + tiles - 1) / tiles
 		t.inputs, t.rowScales, t.out = &p.In.data[row*p.In.stride], &p.In.scales[row], &p.Out[row*p.Stride]
@@ -199,8 +203,11 @@ func (p *Product) Run() {
 			t.base, t.baseStride = t.out, t.outStride
 		}
 		multiply(&t)
-		t.ahead += uintptr(t.aheadStep * t.steps * t.panels * (stepBytes / stripBytes[active]))
+		t.ahead += uintptr(t.aheadStep * steps)
 		row += t.rows
+	}
+	if len(missed) > 0 {
+		prefetch(missed)
 	}
 }
 

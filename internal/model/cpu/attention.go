@@ -27,11 +27,11 @@ func (w *worker) store(task int) {
 		b, slot := w.cache.block(at.sequence, at.pos/chunkSize, p.index, head), at.pos%chunkSize
 		key := w.prepareHead(row, w.heads+head)
 		levels := w.levels[:len(key)]
-		keys, scale := b.keys(chunkSize), kernel.Quantize(levels, key)
+		keys, scale := b.keys(), kernel.Quantize(levels, key)
 		keys.SetRow(slot, levels, scale)
 		if p.layer.fineKeys {
 			kernel.Remainder(key, levels, scale)
-			remainders := b.keyRemainders(chunkSize)
+			remainders := b.keyRemainders()
 			remainders.SetRow(slot, levels, kernel.Quantize(levels, key))
 		}
 		b.setValueScale(slot, kernel.Quantize(levels, w.loadHead(row, w.heads+w.kvHeads+head)))
@@ -110,32 +110,35 @@ func (e *Engine) newAttention() attention {
 // attend computes one tile, a chunk at a time. Chunks start at fixed positions, and a position that a query may not
 // see adds exactly nothing, so a query's outcome does not depend on the rest of its tile.
 func (w *worker) attend(task int) {
-	p := &w.pass
-	t := p.tiles[task]
-	last := p.places[t.first+t.rows-1]
-	b := w.firstBlock(task)
-	kernel.Prefetch(b.header())
+	t, b := w.pass.tiles[task], w.visible(task, 0)
+	b.prefetchHeader()
 	w.loadQueries(t)
-	for chunk := range chunks(last.pos + 1) {
-		var next block
-		if (chunk+1)*chunkSize <= last.pos {
-			next = w.cache.block(last.sequence, chunk+1, p.index, t.head)
-		} else {
-			next = w.firstBlock(min(task+1, len(p.tiles)-1))
+	for chunk := 0; b.n > 0; chunk++ {
+		following := w.visible(task, chunk+1)
+		next := following
+		if next.n == 0 && task+1 < len(w.pass.tiles) {
+			next = w.visible(task+1, 0)
 		}
-		n := min(kernel.RoundUp(last.pos+1-chunk*chunkSize, kernel.Panel), chunkSize)
-		w.score(t, b, n)
-		kernel.Prefetch(next.header())
-		w.weigh(t, b, chunk, n)
-		w.mix(t, b, n, next)
-		b = next
+		w.score(t, b)
+		next.prefetchHeader()
+		w.weigh(t, b, chunk)
+		w.mix(t, b, next)
+		b = following
 	}
 	w.storeMixed(t)
 }
 
-func (w *worker) firstBlock(task int) block {
+// visible returns as much of a block as a tile attends to, which may be none.
+func (w *worker) visible(task, chunk int) block {
 	t := w.pass.tiles[task]
-	return w.cache.block(w.pass.places[t.first].sequence, 0, w.pass.index, t.head)
+	last := w.pass.places[t.first+t.rows-1]
+	n := last.pos + 1 - chunk*chunkSize
+	if n <= 0 {
+		return block{}
+	}
+	b := w.cache.block(last.sequence, chunk, w.pass.index, t.head)
+	b.n = min(kernel.RoundUp(n, kernel.Panel), chunkSize)
+	return b
 }
 
 func (w *worker) loadQueries(t tile) {
@@ -153,29 +156,29 @@ func (w *worker) loadQueries(t tile) {
 	}
 }
 
-// score multiplies the queries by the block's first n keys.
-func (w *worker) score(t tile, b block, n int) {
+// score multiplies the queries by the block's keys.
+func (w *worker) score(t tile, b block) {
 	a := &w.attention
 	p := kernel.Product{
 		Out: a.scores.data, Stride: a.scores.stride, In: a.queries, Rows: t.rows * w.group(), Depth: b.headWidth,
-		Weights: b.keys(n), Next: b.values().Data,
+		Weights: b.keys(), Next: b.prefetchValues(),
 	}
 	p.Run()
 	if w.pass.layer.fineKeys {
-		p.Add, p.In, p.Next = true, a.remainders, b.keyRemainders(n).Data
+		p.Add, p.In, p.Next = true, a.remainders, b.keyRemainders().Data
 		p.Run()
-		p.In, p.Weights, p.Next = a.queries, b.keyRemainders(n), nil
+		p.In, p.Weights, p.Next = a.queries, b.keyRemainders(), nil
 		p.Run()
 	}
 }
 
 // weigh turns a chunk's scores into 8-bit weights. Each chunk has its own scale, so that a position which takes most of
 // the attention does not round all the others to nothing.
-func (w *worker) weigh(t tile, b block, chunk, n int) {
+func (w *worker) weigh(t tile, b block, chunk int) {
 	a := &w.attention
 	weighed := a.weighed[:t.rows*w.group()]
-	w.mask(t, chunk, n)
-	a.weights.Weigh(weighed, a.scores.data, a.scores.stride, b.worth()[:n])
+	w.mask(t, chunk, b.n)
+	a.weights.Weigh(weighed, a.scores.data, a.scores.stride, b.worth())
 	for i, row := range weighed {
 		a.ratios[i] = -float32(math.Abs(float64(row.Top-a.softmax[i].top))) * math.Ln2
 	}
@@ -205,12 +208,15 @@ func (w *worker) mask(t tile, chunk, n int) {
 	}
 }
 
-// mix adds the block's first n values, by their weights, to the sums.
-func (w *worker) mix(t tile, b block, n int, next block) {
+// mix adds the block's values, by their weights, to the sums.
+func (w *worker) mix(t tile, b, next block) {
 	a := &w.attention
 	p := kernel.Product{
-		Out: a.sums.data, Stride: a.sums.stride, Add: true, In: a.weights, Rows: t.rows * w.group(), Depth: n,
-		Weights: b.values(), Next: next.keys(0).Data,
+		Out: a.sums.data, Stride: a.sums.stride, Add: true, In: a.weights, Rows: t.rows * w.group(), Depth: b.n,
+		Weights: b.values(),
+	}
+	if next.n > 0 {
+		p.Next = next.keys().Data
 	}
 	p.Run()
 }

@@ -55,6 +55,8 @@ func (k *cache) chunk(sequence, chunk int) []byte {
 type block struct {
 	*cache
 	bytes []byte
+	// n is how many positions are in view. Panel divides it.
+	n int
 }
 
 const (
@@ -63,11 +65,10 @@ const (
 )
 
 func (k *cache) block(sequence, chunk, layer, head int) block {
-	return block{k, k.chunk(sequence, chunk)[(layer*k.heads+head)*k.blockBytes:][:k.blockBytes]}
+	return block{k, k.chunk(sequence, chunk)[(layer*k.heads+head)*k.blockBytes:][:k.blockBytes], chunkSize}
 }
 
-func (b block) header() []byte              { return b.bytes[:headerBytes] }
-func (b block) floats(offset int) []float32 { return asFloats(b.bytes[offset:][:scaleBytes]) }
+func (b block) floats(offset int) []float32 { return asFloats(b.bytes[offset:][:4*b.n]) }
 
 // setValueScale stores the scale as a bias on the position's score, whose power of two is then the weight for the
 // unscaled value. The reciprocal takes it out again for the softmax's total.
@@ -79,17 +80,39 @@ func (b block) setValueScale(slot int, scale float32) {
 
 func (b block) worth() []float32 { return b.floats(2 * scaleBytes) }
 
-// keys has a row for each of the first n positions. Panel divides n.
-func (b block) keys(n int) kernel.Matrix {
-	return kernel.Matrix{Data: b.bytes[headerBytes:], Scales: b.floats(0)[:n], Bias: b.floats(scaleBytes), Width: b.headWidth}
+// keys has a row for each position.
+func (b block) keys() kernel.Matrix {
+	data := b.bytes[headerBytes:][:b.n*b.headWidth]
+	return kernel.Matrix{Data: data, Scales: b.floats(0), Bias: b.floats(scaleBytes), Width: b.headWidth}
 }
 
 // values has a column for each position.
 func (b block) values() kernel.Matrix {
-	return kernel.Matrix{Data: b.bytes[headerBytes+chunkSize*b.headWidth:], Scales: b.ones, Bias: b.zeros, Width: chunkSize}
+	data := b.bytes[headerBytes+chunkSize*b.headWidth:][:chunkSize*b.headWidth]
+	return kernel.Matrix{Data: data, Scales: b.ones, Bias: b.zeros, Width: chunkSize}
 }
 
-func (b block) keyRemainders(n int) kernel.Matrix {
+func (b block) keyRemainders() kernel.Matrix {
 	start := headerBytes + 2*chunkSize*b.headWidth
-	return kernel.Matrix{Data: b.bytes[start+scaleBytes:], Scales: b.floats(start)[:n], Bias: b.zeros, Width: b.headWidth}
+	data := b.bytes[start+scaleBytes:][:b.n*b.headWidth]
+	return kernel.Matrix{Data: data, Scales: b.floats(start), Bias: b.zeros, Width: b.headWidth}
+}
+
+func (b block) prefetchHeader() {
+	for offset := 0; offset < headerBytes && b.n > 0; offset += scaleBytes {
+		kernel.Prefetch(b.bytes[offset:][:4*b.n])
+	}
+}
+
+// prefetchValues returns the first contiguous stretch of the values in view, for a product to prefetch at its own pace,
+// and starts on any others.
+func (b block) prefetchValues() []byte {
+	data := b.values().Data
+	if b.n == chunkSize {
+		return data
+	}
+	for start := chunkSize * kernel.Panel; start < len(data); start += chunkSize * kernel.Panel {
+		kernel.Prefetch(data[start:][:b.n*kernel.Panel])
+	}
+	return data[:b.n*kernel.Panel]
 }

@@ -12,6 +12,8 @@ import (
 type linear struct {
 	gguf.Tensor
 	bias []float32
+	// columns, if set, has a factor for each column.
+	columns []float32
 }
 
 type norm struct{ gain, bias []float32 }
@@ -49,7 +51,7 @@ func readCheckpoint(file *gguf.File, c *config) (*checkpoint, error) {
 	if c.positions == learned {
 		p.positions = t.tensor("position_embd.weight", c.width, c.context)
 	}
-	p.output = linear{p.embeddings, t.bias("output", outputs)}
+	p.output = linear{Tensor: p.embeddings, bias: t.bias("output", outputs)}
 	if t.has("output.weight") {
 		p.output.Tensor = t.tensor("output.weight", c.width, outputs)
 	}
@@ -126,7 +128,7 @@ func (t *tensors) bias(name string, n int) []float32 {
 }
 
 func (t *tensors) linear(name string, inputs, outputs int) linear {
-	return linear{t.tensor(name+".weight", inputs, outputs), t.bias(name, outputs)}
+	return linear{Tensor: t.tensor(name+".weight", inputs, outputs), bias: t.bias(name, outputs)}
 }
 
 func (t *tensors) norm(name string) norm {

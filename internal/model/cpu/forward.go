@@ -214,7 +214,7 @@ func (w *worker) runPanel(out []float32, stride int, m *kernel.Matrix, panel int
 	end := (panel + 1) * kernel.Panel
 	product := kernel.Product{
 		Out: out, Stride: stride, Add: add, In: w.pass.inputs, Rows: len(w.pass.places), Depth: m.Width,
-		Weights: m.Slice(end-kernel.Panel, end), Next: m.Data[end*m.Width-1:],
+		Weights: m.Slice(end-kernel.Panel, end), Next: m.Data[end*m.Width : min((end+kernel.Panel)*m.Width, len(m.Data))],
 	}
 	product.Run()
 }

@@ -76,7 +76,7 @@ type Head struct {
 	Gain, Shift []float32
 	Epsilon     float32
 	Centred     bool
-	// Weights is [Outputs][Width], as Unembed sees it after quantizing.
+	// Weights is [Outputs][Width], as Unembed sees it: quantized, and with part of the norm's larger gains moved in.
 	Weights, Bias []float32
 }
 

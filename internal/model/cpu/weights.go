@@ -35,7 +35,7 @@ func newRotations(c *config) rotations {
 
 // pack lays the matrices out in the order in which a pass reads them.
 func (e *Engine) pack(p *checkpoint) weights {
-	w := weights{embeddings: e.keep(p.embeddings), positions: e.keep(p.positions), outputNorm: p.outputNorm}
+	w := weights{embeddings: e.keep(p.embeddings), positions: e.keep(p.positions)}
 	for _, l := range p.layers {
 		w.layers = append(w.layers, layer{
 			attentionNorm: l.attentionNorm, feedNorm: l.feedNorm, fineKeys: e.needsFineKeys(l.qkv),
@@ -45,8 +45,26 @@ func (e *Engine) pack(p *checkpoint) weights {
 			down: e.packRows(&e.rotate.hidden, rowsOf(1, l.down)),
 		})
 	}
+	w.outputNorm, p.output.columns = p.outputNorm.balanced()
 	w.output = e.packRows(&e.rotate.width, rowsOf(1, p.output))
 	return w
+}
+
+// balanced returns the norm with its larger gains brought halfway to the mean, and the factors by which the next
+// product's columns make up for it. GPT-2's last norm blows up a few dimensions that the output layer all but ignores.
+// Left so, they would set the scale of the row, and amplify the rounding of the weights.
+func (n norm) balanced() (norm, []float32) {
+	mean := 1e-30
+	for _, gain := range n.gain {
+		mean += math.Abs(float64(gain)) / float64(len(n.gain))
+	}
+	out, columns := norm{slices.Clone(n.gain), slices.Clone(n.bias)}, make([]float32, len(n.gain))
+	for i, gain := range n.gain {
+		columns[i] = float32(math.Sqrt(max(math.Abs(float64(gain))/mean, 1)))
+		out.gain[i] /= columns[i]
+		out.bias[i] /= columns[i]
+	}
+	return out, columns
 }
 
 // keep copies a table that is read a row at a time, at the file's precision.
@@ -102,6 +120,7 @@ func (e *Engine) packRows(rotation *kernel.Rotation, rows []sourceRow) kernel.Ma
 			if r := rows[i]; r.source != nil {
 				values := w.row[:r.source.Shape[0]]
 				r.source.Row(values, r.row)
+				kernel.Mul(values[:len(r.source.columns)], r.source.columns)
 				scale := kernel.Quantize(w.levels, rotation.Apply(values))
 				m.SetRow(i, w.levels[:width], scale)
 				m.Bias[i] = r.source.bias[r.row]

@@ -29,6 +29,7 @@ services:
     env_file: [secrets/store.env]
     environment:
       COMPLETER_MODEL: ${COMPLETER_MODEL:-Salesforce/codegen-350M-mono}
+      HF_HUB_OFFLINE: "1"
       COMPLETER_TOKENS_FILE: /run/secrets/tokens
       COMPLETER_PROXY_PROVIDES_TLS: "true"
       COMPLETER_THREADS: "2"

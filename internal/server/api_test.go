@@ -89,6 +89,8 @@ func TestBrokenUploadChangesNothing(t *testing.T) {
 	if files, err := client.files(t.Context(), "shop"); err != nil || len(files) != 1 {
 		t.Errorf("the session holds %v, %v", files, err)
 	}
+	_, err = client.files(t.Context(), "other")
+	wantStatus(t, err, codes.NotFound, "")
 }
 
 func TestStreamAddsUpToTheUnaryAnswer(t *testing.T) {
@@ -149,6 +151,18 @@ func TestHugePrefixIsTrimmed(t *testing.T) {
 	response, err := client.Complete(t.Context(), short(strings.Repeat("value = 1234567\n", 1<<20-8)))
 	if tokens := response.GetStats().GetPromptTokens(); err != nil || tokens == 0 || tokens > 64 {
 		t.Errorf("a prompt of %d tokens, %v", tokens, err)
+	}
+}
+
+func TestSpecialTokenIsOnlyText(t *testing.T) {
+	_, client := start(t, server.Config{})
+	tokens := func(prefix string) int32 {
+		response, err := client.Complete(t.Context(), &pb.CompleteRequest{Prefix: prefix, Preset: "none", MaxTokens: 1})
+		check(t, err)
+		return response.GetStats().GetPromptTokens()
+	}
+	if added := tokens("a<|endoftext|>b\n"+someCode) - tokens("a|b\n"+someCode); added < 3 {
+		t.Errorf("the marker adds only %d tokens", added)
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 )
 
 func TestEveryRequestFieldCanBeSet(t *testing.T) {
-	half := proto.Float64(0.5)
+	half := new(0.5)
 	request, err := requestFromProto(&pb.CompleteRequest{
 		Session: "s", Path: "p", Prefix: "a", Suffix: "b", Preset: "tic", MaxTokens: 1, MinConfidence: 1, Reproducible: true,
 		ClientId: "c", Block: true, Stop: []string{"x"}, TimeBudget: durationpb.New(1), Candidates: 1, Temperature: 1, TopP: 1,

@@ -134,7 +134,7 @@ func requestToken(r *http.Request) string {
 	return ""
 }
 
-// boundedBody is http.MaxBytesReader with an error that gives both numbers and the flag.
+// boundedBody is http.MaxBytesReader with errors that blame the caller, and give both numbers and the flag.
 type boundedBody struct {
 	io.ReadCloser
 	read, limit int64
@@ -145,6 +145,9 @@ func (b *boundedBody) Read(buffer []byte) (int, error) {
 	b.read += int64(n)
 	if err := b.check(b.read); err != nil {
 		return 0, err
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return n, fault.Invalid("body", "it broke off, or took longer than --max-stream-idle")
 	}
 	return n, err
 }

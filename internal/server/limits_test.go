@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -63,4 +65,16 @@ func TestIdleStreamEndsUnapplied(t *testing.T) {
 	wantStatus(t, stream.RecvMsg(new(pb.UploadFilesResponse)), codes.DeadlineExceeded, "limit of 100ms (--max-stream-idle)")
 	_, err = client.GetSession(t.Context(), &pb.GetSessionRequest{Session: "shop"})
 	wantStatus(t, err, codes.NotFound, "")
+}
+
+func TestStalledBodyIsTheCallersFault(t *testing.T) {
+	running, _ := start(t, server.Config{StreamIdle: 100 * time.Millisecond, Routes: echoRoutes})
+	conn, err := net.Dial("tcp", running.HTTPAddr())
+	check(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nx = ")
+	check(t, err)
+	if got, err := io.ReadAll(conn); !strings.HasPrefix(string(got), "HTTP/1.1 400") || !strings.Contains(string(got), "--max-stream-idle") {
+		t.Errorf("got %q, %v", got, err)
+	}
 }

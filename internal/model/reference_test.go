@@ -63,31 +63,50 @@ func TestReferenceTokens(t *testing.T) {
 	}
 }
 
-// maxDivergence is the mean KL divergence allowed, in nats.
-const maxDivergence = 0.012
+// maxDivergence is the mean KL divergence allowed for each model, in nats. GPT-2 has a few huge activations, which 8
+// bits round badly; the test shows what llama.cpp's own Q8_0 loses on it.
+var maxDivergence = map[string]float64{"HuggingFaceTB/SmolLM2-135M": 0.012, "openai-community/gpt2": 0.02}
 
 func TestReferenceLogits(t *testing.T) {
-	for _, name := range []string{"HuggingFaceTB/SmolLM2-135M", "openai-community/gpt2"} {
+	for name, limit := range maxDivergence {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			texts, want := readLogits(t, name)
 			labels, results := []string{"transformers"}, [][][]float32{want}
 			for _, o := range engines() {
-				o.Name, o.Limits = name, model.Limits{Context: len(texts[0])}
-				m := modeltest.Open(t, o)
-				var got [][]float32
-				for _, tokens := range texts {
-					got = append(got, modeltest.Logits(t, m, 0, 0, tokens)...)
-				}
+				got := runTexts(t, o, name, texts)
 				for i, other := range results {
-					compare(t, o.Engine+" from "+labels[i], other, got)
+					if !(compare(t, o.Engine+" from "+labels[i], other, got) <= limit) {
+						t.Errorf("that is over %v", limit)
+					}
 				}
 				labels, results = append(labels, o.Engine), append(results, got)
+				if o.Engine == load.LlamaCpp {
+					compare(t, "llamacpp in Q8_0 from transformers", want, runTexts(t, o, quantized(t, name), texts))
+				}
 			}
 		})
 	}
 }
 
-func compare(t *testing.T, label string, want, got [][]float32) {
+func quantized(t *testing.T, name string) string {
+	path := filepath.Join(t.TempDir(), "q8.gguf")
+	if err := load.Convert(t.Context(), name, path, true, nil); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func runTexts(t *testing.T, o load.Options, name string, texts [][]int32) (logits [][]float32) {
+	o.Name, o.Limits = name, model.Limits{Context: len(texts[0])}
+	m := modeltest.Open(t, o)
+	for _, tokens := range texts {
+		logits = append(logits, modeltest.Logits(t, m, 0, 0, tokens)...)
+	}
+	return logits
+}
+
+// compare logs and returns the divergence.
+func compare(t *testing.T, label string, want, got [][]float32) float64 {
 	top := func(row []float32) int { return slices.Index(row, slices.Max(row)) }
 	same := 0
 	for i := range want {
@@ -97,9 +116,7 @@ func compare(t *testing.T, label string, want, got [][]float32) {
 	}
 	divergence := modeltest.Divergence(want, got)
 	t.Logf("%s: mean KL %.5f, same top token at %.1f%% of %d positions", label, divergence, 100*float64(same)/float64(len(want)), len(want))
-	if !(divergence <= maxDivergence) {
-		t.Errorf("%s: the divergence is over %v", label, maxDivergence)
-	}
+	return divergence
 }
 
 func readLogits(t *testing.T, name string) (texts [][]int32, logits [][]float32) {

@@ -54,19 +54,23 @@ func startService(tb testing.TB, name string) (*completion.Service, string) {
 // generated. The prompt is cached, which is when that share is largest.
 func BenchmarkServiceOverhead(b *testing.B) {
 	service, text := startService(b, modeltest.RealName(b))
-	cursor := len(text)/4 + strings.Index(text[len(text)/4:], "\nfunc ") + len("\nfunc")
-	request := completion.Request{Session: "http", Path: "server.go", Prefix: text[:cursor], Block: true, MaxTokens: 16}
-	complete := func() int {
+	complete := func(cursor, maxTokens int) int {
+		request := completion.Request{Session: "http", Path: "server.go", Prefix: text[:cursor], MaxTokens: maxTokens}
 		response, err := service.Complete(b.Context(), request, nil)
 		if err != nil {
 			b.Fatal(err)
 		}
 		return response.Stats.GeneratedTokens
 	}
-	complete()
-	native, tokens := llamacpp.TimeNative(b), 0
+	native, tokens, cursor := llamacpp.TimeNative(b), 0, len(text)/4
 	for b.Loop() {
-		tokens += complete()
+		b.StopTimer()
+		cursor += strings.Index(text[cursor:], "\n\tif") + len("\n\tif")
+		before := *native
+		complete(cursor-len("\n\tif"), 1) // fills the cache, up to the line before
+		*native = before
+		b.StartTimer()
+		tokens += complete(cursor, 0)
 	}
 	ours := b.Elapsed() - *native
 	b.ReportMetric(float64(tokens)/float64(b.N), "tokens/op")

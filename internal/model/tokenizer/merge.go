@@ -42,6 +42,36 @@ func (m *merger) encode(t *Tokenizer, dst []int32, word string) []int32 {
 	return dst
 }
 
+// window is the bytes of a long word that are merged at a time. Its last quarter is longer than any usual token.
+const window = 1024
+
+// encodeLong gives the same tokens as encode, in linear time and constant space. Tokens are a word's encoding exactly
+// if each two neighbours are the encoding of their own bytes, so two encodings that overlap in one token can be joined
+// there. Each window starts at a token of the one before, far enough from that one's end to be unaffected by the cut.
+// If it does not begin with that token after all, the word is merged whole.
+func (m *merger) encodeLong(t *Tokenizer, dst []int32, word string, window int) []int32 {
+	rest := string(slices.DeleteFunc([]byte(word), func(b byte) bool { return t.bytes[b] == none }))
+	out, joint := dst, none
+	for rest != "" {
+		kept := len(out)
+		if out = m.encode(t, out, rest[:min(window, len(rest))]); joint != none && out[kept] != joint {
+			break
+		}
+		if len(rest) <= window {
+			return out
+		}
+		var at int32
+		for ; int(m.symbols[at].next) <= window*3/4; at = m.symbols[at].next {
+			kept++
+		}
+		if at == 0 {
+			break
+		}
+		out, joint, rest = out[:kept], out[kept], rest[at:]
+	}
+	return m.encode(t, dst, word)
+}
+
 func (m *merger) start(t *Tokenizer, word string) {
 	const usualWord = 32
 	m.symbols = slices.Grow(m.symbols[:0], max(len(word), usualWord))

@@ -2,10 +2,10 @@
 // tokenizers library yields with special tokens off.
 //
 // Text goes through four steps: normalisation, if the model has any; cutting out added tokens; splitting into words;
-// and merging each word's bytes. The first three are linear, and the last is w log w in the length of a word. Any
-// bytes are accepted, and one that is not UTF-8 counts as punctuation. Decoding gives back the text, with two
-// exceptions that the models were trained with: Qwen2 normalises to NFC, and a byte without a token (SmolLM2 lacks a
-// few control characters) is dropped.
+// and merging each word's bytes. Time is linear in the text, and w log w at worst in a word that cannot be merged in
+// windows. Any bytes are accepted, and one that is not UTF-8 counts as punctuation. Decoding gives back the text, with
+// two exceptions that the models were trained with: Qwen2 normalises to NFC, and a byte without a token (SmolLM2 lacks
+// a few control characters) is dropped.
 //
 // A Tokenizer is immutable. Nothing is remembered between calls, so one caller's timing says nothing about another's text.
 package tokenizer
@@ -92,7 +92,11 @@ func (e *encoder) word(word string) {
 		return
 	}
 	start := len(e.out)
-	e.out = e.merger.encode(e.Tokenizer, e.out, word)
+	if len(word) > window {
+		e.out = e.merger.encodeLong(e.Tokenizer, e.out, word, window)
+	} else {
+		e.out = e.merger.encode(e.Tokenizer, e.out, word)
+	}
 	if e.seen != nil && len(e.seen) < maxRememberedWords {
 		e.seen[word] = extent{start, len(e.out)}
 	}

@@ -118,6 +118,18 @@ func TestMergesEqualTheDefinition(t *testing.T) {
 	}
 }
 
+// Windows this small often fail to join, so both ways are taken.
+func TestWindowsChangeNothing(t *testing.T) {
+	r, tokenizer := rand.New(rand.NewPCG(4, 4)), build(t, GPT2)
+	var m merger
+	for range 5000 {
+		word, size := randomText(r, 60, "a", "a", "b", "ab", "\x04"), 1+r.IntN(24)
+		if got, want := m.encodeLong(tokenizer, []int32{7}, word, size), m.encode(tokenizer, []int32{7}, word); !slices.Equal(got, want) {
+			t.Fatalf("%q in windows of %d gives %v, want %v", word, size, got, want)
+		}
+	}
+}
+
 func TestEncodingInPartsChangesNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
 	for pre := range schemes {

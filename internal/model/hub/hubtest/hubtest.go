@@ -36,8 +36,8 @@ type Hub struct {
 // Interceptor answers a request to the hub or its storage, calling next for the usual answer.
 type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
-// Start runs a hub until the test ends, and points the environment at it, with an empty cache and no token.
-func Start(tb testing.TB, files fs.FS) *Hub {
+// New runs a hub until the test ends.
+func New(tb testing.TB, files fs.FS) *Hub {
 	h := &Hub{files: files}
 	h.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) })
 	front, storage := http.NewServeMux(), http.NewServeMux()
@@ -49,6 +49,12 @@ func Start(tb testing.TB, files fs.FS) *Hub {
 	})
 	h.storage = h.listen(tb, storage)
 	h.URL = h.listen(tb, front)
+	return h
+}
+
+// Start is New, and points the environment at the hub, with an empty cache and no token.
+func Start(tb testing.TB, files fs.FS) *Hub {
+	h := New(tb, files)
 	for name, value := range map[string]string{
 		"HF_ENDPOINT": h.URL, "HF_HOME": tb.TempDir(), "HF_HUB_CACHE": "", "HF_TOKEN": "", "HF_HUB_OFFLINE": "",
 	} {

@@ -25,7 +25,7 @@ type segment struct {
 
 const (
 	blockBits = 7
-	tierBits  = 2
+	tierBits  = 3
 )
 
 // stored is a file in a segment. Its tokens are part of the raw table's text.
@@ -101,7 +101,7 @@ func (s *segment) buildCanonical(v *Vocabulary, files []File) {
 
 func (s *segment) buildTiers() {
 	heights := make([]uint8, len(s.canonical.text))
-	var sizes [64 / tierBits]int
+	var sizes [64/tierBits + 1]int
 	for i := range s.files {
 		f := &s.files[i]
 		for at := f.start; at < f.end; at++ {

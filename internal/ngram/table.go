@@ -1,9 +1,6 @@
 package ngram
 
-import (
-	"slices"
-	"sort"
-)
+import "sort"
 
 // A table finds the positions of a text that follow a context.
 //
@@ -23,8 +20,10 @@ type table struct {
 	// order holds every position but 0. It is nil in a table that is scanned instead.
 	order []int32
 	// ready holds the counts after each frequent context, by unit.
-	ready map[node][unitCount]Counts
+	ready map[node]*unitCounts
 }
+
+type unitCounts [unitCount]Counts
 
 const separator = -1
 
@@ -47,11 +46,16 @@ func (t *table) follower(unit Unit, at, length int32) (token int32, ok bool) {
 	if unit == AllTokens {
 		return t.text[at], t.text[at] != separator
 	}
-	position, last := t.marks[at-1].in(unit)
+	return t.marks[at-1].follower(unit, t.text[at], t.end, length)
+}
+
+// follower is table.follower within units, given the mark of the context's last token and the token after it.
+func (m mark) follower(unit Unit, next, end, length int32) (token int32, ok bool) {
+	position, last := m.in(unit)
 	if last {
-		return t.end, position >= int(length)
+		next = end
 	}
-	return t.text[at], position >= max(int(length), 1)
+	return next, position >= max(int(length), 1)
 }
 
 // child narrows a frequent node to the positions whose context goes on, leftwards, with token.
@@ -63,7 +67,7 @@ func (t *table) child(n node, token int32) node {
 }
 
 func (t *table) size() int64 {
-	const perNode = 160 // a map entry of a node and three slices, at a map's usual load
+	const perNode = 120 // a map entry at a map's usual load, and three slices
 	size := 4*cap(t.text) + cap(t.marks) + 4*cap(t.order) + perNode*len(t.ready)
 	for _, lists := range t.ready {
 		for _, counts := range lists {
@@ -71,93 +75,4 @@ func (t *table) size() int64 {
 		}
 	}
 	return int64(size)
-}
-
-// sorter holds the scratch space for sorting one table.
-type sorter struct {
-	*table
-	maxDepth    int32
-	keys, moved []int32
-	tally       *tally
-	counts      Counts
-}
-
-// sort prepares the table for contexts of up to maxDepth tokens.
-func (t *table) sort(v *Vocabulary, maxDepth int32) {
-	t.order = make([]int32, len(t.text)-1)
-	for i := range t.order {
-		t.order[i] = int32(i + 1)
-	}
-	if !t.root().isFrequent() {
-		return
-	}
-	t.ready = map[node][unitCount]Counts{}
-	s := sorter{table: t, maxDepth: maxDepth, tally: v.tallies.Get().(*tally)}
-	s.keys, s.moved = make([]int32, len(t.order)), make([]int32, len(t.order))
-	s.visit(t.root(), s.countUnits(t.root(), nil))
-	v.tallies.Put(s.tally)
-}
-
-// visit records a frequent node's counts, and sorts it and the frequent nodes within it.
-func (s *sorter) visit(n node, counts [unitCount]Counts) {
-	s.ready[n] = counts
-	if n.depth == s.maxDepth {
-		return
-	}
-	for _, child := range s.partition(n) {
-		if child.hi-child.lo == n.hi-n.lo && s.marks == nil {
-			s.visit(child, counts) // the same positions, as all through a copied file
-		} else {
-			s.visit(child, s.countUnits(child, &counts))
-		}
-	}
-}
-
-// countUnits counts a node's followers. What its parent lacks, it lacks too.
-func (s *sorter) countUnits(n node, parent *[unitCount]Counts) (counts [unitCount]Counts) {
-	for unit := range unitCount {
-		if unit != AllTokens && s.marks == nil || parent != nil && len(parent[unit]) == 0 {
-			continue
-		}
-		for _, at := range s.order[n.lo:n.hi] {
-			if token, ok := s.follower(unit, at, n.depth); ok {
-				s.tally.add(token, 1)
-			}
-		}
-		s.counts = s.tally.drain(s.counts[:0])
-		counts[unit] = slices.Clone(s.counts)
-	}
-	return counts
-}
-
-// partition sorts a node by one more token, and returns its frequent children. The counting sort is stable, so every
-// pass reads the text from left to right.
-func (s *sorter) partition(n node) (children []node) {
-	order, keys := s.order[n.lo:n.hi], s.keys[:n.hi-n.lo]
-	for i, at := range order {
-		keys[i] = s.text[at-n.depth-1] - separator
-	}
-	if key := keys[0]; key > 0 && !slices.ContainsFunc(keys, func(other int32) bool { return other != key }) {
-		return []node{{n.lo, n.hi, n.depth + 1}}
-	}
-	for _, key := range keys {
-		s.tally.add(key, 1)
-	}
-	s.counts = s.tally.drain(s.counts[:0])
-	next, offset := s.tally.sums, int32(0)
-	for _, key := range s.counts {
-		if child := (node{n.lo + offset, n.lo + offset + key.N, n.depth + 1}); key.Token > 0 && child.isFrequent() {
-			children = append(children, child)
-		}
-		next[key.Token], offset = offset, offset+key.N
-	}
-	for i, key := range keys {
-		s.moved[next[key]] = order[i]
-		next[key]++
-	}
-	copy(order, s.moved)
-	for _, key := range s.counts {
-		next[key.Token] = 0
-	}
-	return children
 }

@@ -57,8 +57,9 @@ func (c *benchHooksCmd) Run(ctx context.Context) error {
 	if err := errors.Join(indexTable(result.Projects).WriteText(os.Stdout), hooksTable(result).WriteText(os.Stdout)); err != nil {
 		return err
 	}
-	_, err = fmt.Printf("tic and its softmax take %.1f%% of a warm completion, which averages %.1f ms.\n",
-		100*result.Tic.Seconds()/result.Completions.Seconds(), 1e3*result.Completions.Seconds()/float64(result.Lines))
+	_, err = fmt.Printf("A warm completion with tic averages %.1f ms. The hook takes %.1f%% of it, and softmax and healing %.1f%%.\n",
+		1e3*result.Completions.Seconds()/float64(result.Lines),
+		100*result.Tic.Seconds()/result.Completions.Seconds(), 100*result.Softmax.Seconds()/result.Completions.Seconds())
 	return err
 }
 

@@ -31,10 +31,10 @@ type HooksConfig struct {
 type HooksResult struct {
 	// Lines and Tokens are the lines that were timed, and the steps in them.
 	Lines, Tokens int
-	// Tic is the time that warm completions on the smallest project spent outside the model, softmax included, and
-	// Completions their whole time.
-	Tic, Completions time.Duration
-	Projects         []HooksProject
+	// Completions is the time of those lines' warm completions with tic, on the smallest project. Of that, Tic went on
+	// the hook, and Softmax on the softmax and healing that every preset needs.
+	Completions, Tic, Softmax time.Duration
+	Projects                  []HooksProject
 }
 
 // HooksProject is the costs on one project.

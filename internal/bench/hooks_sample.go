@@ -97,8 +97,9 @@ func (s *hookSample) record(ctx context.Context, service *completion.Service, pa
 		}
 		if i > 0 {
 			result.Lines, result.Tokens = result.Lines+1, result.Tokens+len(run[i])
-			result.Tic += response.Stats.Timings[metrics.AdaptiveTotal]
-			result.Completions += response.Stats.Timings[metrics.Request]
+			took := response.Stats.Timings
+			result.Completions, result.Softmax = result.Completions+took[metrics.Request], result.Softmax+took[metrics.Softmax]
+			result.Tic += took[metrics.NgramAdjust] + took[metrics.NgramQuery] + took[metrics.Mix]
 		}
 	}
 	s.runs = append(s.runs, run)

@@ -91,10 +91,7 @@ func (s *segment) buildCanonical(v *Vocabulary, files []File) {
 			s.blocks = append(s.blocks, int32(i))
 		}
 	}
-	if len(text) < cap(text)/8*7 { // tokenizers that spell indentation a space at a time
-		text = slices.Clone(text)
-	}
-	s.canonical = table{text: text}
+	s.canonical = table{text: slices.Clone(text)} // without the room that dropped indentation left
 	s.canonical.sort(v, MaxMatch)
 	s.buildTiers()
 }

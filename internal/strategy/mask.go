@@ -30,30 +30,6 @@ func (m mask) retrieve(r *ranking) run {
 	})
 }
 
-// keepAllowed fills the estimate from the n-gram's distribution, less the tokens that the model gives nothing.
-func (e *estimate) keepAllowed(tokens []int32, probs, model []float32, c *counter) {
-	e.enders, e.endMass = nil, 0
-	n := len(tokens)
-	if n > 0 && tokens[n-1] == e.end {
-		e.enders, n = c.Enders(), n-1
-		e.endMass = float64(kernel.Dot(model[:len(e.enders)], e.enders))
-	}
-	kept, ngram, modelOf := resize(e.tokens, len(tokens)), resize(e.ngram.probs, len(tokens)), resize(e.model, len(tokens))
-	size := 0
-	for i, token := range tokens[:n] {
-		if p := model[token]; p > 0 && probs[i] > 0 {
-			kept[size], ngram[size], modelOf[size] = token, probs[i], p
-			size++
-		}
-	}
-	if e.endMass > 0 && probs[n] > 0 {
-		kept[size], ngram[size], modelOf[size] = e.end, probs[n], 0
-		size++
-	}
-	e.tokens, e.model = kept[:size], modelOf[:size]
-	e.ngram.reset(ngram[:size])
-}
-
 // selection is what a mask leaves of both distributions.
 type selection struct {
 	model *ranking
@@ -69,10 +45,7 @@ type selection struct {
 
 	// contenders are the tokens that could be the most likely under some weight, once asked for.
 	contenders []int32
-	buffers    struct {
-		tokens           []int32
-		ngramOf, modelOf []float32
-	}
+	buffers    buffers
 }
 
 // rest is a set of tokens: all of them, those that end the unit, the start of the model's ranking, or none.
@@ -109,14 +82,6 @@ func (p *Probe) selection(source source, m mask, e *estimate) *selection {
 	return s
 }
 
-// split returns how many of the estimate's tokens are real ones, and End's probability.
-func (e *estimate) split() (real int, end float32) {
-	if n := len(e.tokens) - 1; e.tokens[n] == e.end {
-		return n, e.ngram.probs[n]
-	}
-	return len(e.tokens), 0
-}
-
 func (s *selection) keepAll(e *estimate) {
 	n, end := e.split()
 	s.tokens, s.ngramOf, s.modelOf = e.tokens[:n], e.ngram.probs[:n], e.model[:n]
@@ -150,8 +115,7 @@ func (s *selection) keepModels(e *estimate, top run) {
 // keep copies those of the estimate's first n tokens that top holds. They were ranked by probs, under the given
 // indices or else their own.
 func (s *selection) keep(e *estimate, n int, top run, probs []float32, indices []int32) {
-	b := &s.buffers
-	b.tokens, b.ngramOf, b.modelOf = b.tokens[:0], b.ngramOf[:0], b.modelOf[:0]
+	b := s.buffers.reset()
 	for i, p := range probs[:n] {
 		if p < top.low {
 			continue
@@ -161,7 +125,7 @@ func (s *selection) keep(e *estimate, n int, top run, probs []float32, indices [
 			index = indices[i]
 		}
 		if top.holds(index, p) {
-			b.tokens, b.ngramOf, b.modelOf = append(b.tokens, e.tokens[i]), append(b.ngramOf, e.ngram.probs[i]), append(b.modelOf, e.model[i])
+			b.add(e, i)
 		}
 	}
 	s.tokens, s.ngramOf, s.modelOf = b.tokens, b.ngramOf, b.modelOf

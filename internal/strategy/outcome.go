@@ -156,11 +156,7 @@ func (o Outcome) writeRest() {
 		kernel.Mul(probs[:len(rest.enders)], rest.enders)
 		clear(probs[len(rest.enders):])
 	case rest.top.size > 0:
-		for token, p := range probs {
-			if !rest.top.holds(int32(token), p) {
-				probs[token] = 0
-			}
-		}
+		o.model.clearAfter(rest.top.size)
 	case !rest.all:
 		clear(probs)
 		return

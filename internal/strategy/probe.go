@@ -173,40 +173,6 @@ func (p *Probe) lookup(q query) *lookup {
 	return l
 }
 
-// estimate is the n-gram's distribution over the tokens that healing allows. It need not sum to 1.
-type estimate struct {
-	// tokens rise. The last may be End.
-	tokens []int32
-	// ngram and model hold each token's probability. The model gives End nothing.
-	ngram ranking
-	model []float32
-	end   int32
-	// enders weighs the tokens that end the unit with 1, and endMass is the model's mass on them. Both are set only if
-	// End is among the tokens.
-	enders  []float32
-	endMass float64
-
-	smoother smoother
-}
-
-func (p *Probe) estimate(s source) *estimate {
-	l := p.lookup(s.query)
-	e, known := p.estimates.get(s, p.step)
-	if known {
-		return e
-	}
-	if e.tokens = e.tokens[:0]; !l.inside {
-		return e
-	}
-	start := time.Now()
-	l.counter.Seek(p.generated, s.order-1) // another order may have moved it
-	tokens, probs := e.smoother.smooth(s.smoothing, l)
-	p.cost.Query += time.Since(start)
-	e.end = p.cursor.Index.Vocabulary().End()
-	e.keepAllowed(tokens, probs, p.model.probs, l.counter)
-	return e
-}
-
 // memo keeps values by key, each known for one step.
 type memo[K comparable, V any] map[K]*stamped[V]
 

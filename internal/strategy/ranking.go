@@ -19,6 +19,7 @@ type ranking struct {
 	head []int32
 	// order holds all the entries by bucket once they are dealt, and ends says where each bucket ends.
 	order, ends []int32
+	saved       []float32
 }
 
 const (
@@ -109,6 +110,26 @@ func (r *ranking) take(more func(taken, next run) bool) run {
 		}
 	}
 	return taken
+}
+
+// clearAfter sets every entry to zero but the first n, which take must have gone through.
+func (r *ranking) clearAfter(n int) {
+	inHead := min(n, len(r.head))
+	kept := [][]int32{r.head[:inHead], r.order[:n-inHead]}
+	r.saved = r.saved[:0]
+	for _, entries := range kept {
+		for _, i := range entries {
+			r.saved = append(r.saved, r.probs[i])
+		}
+	}
+	clear(r.probs)
+	saved := r.saved
+	for _, entries := range kept {
+		for at, i := range entries {
+			r.probs[i] = saved[at]
+		}
+		saved = saved[len(entries):]
+	}
 }
 
 // deal sorts the entries that are above zero and not in the head into buckets.

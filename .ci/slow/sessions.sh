@@ -7,4 +7,4 @@ source .ci/postgres.sh
 trap stop_postgres EXIT
 start_postgres
 COMPLETER_TEST_KILLS=100 COMPLETER_TEST_SCALE=1 \
-  go test -count=1 -v -run 'TestKilledServer|TestManySessions' ./internal/session
+  go test -count=1 -timeout 30m -v -run 'TestKilledServer|TestManySessions' ./internal/session

@@ -98,6 +98,20 @@ func (c *cache) evict() {
 	}
 }
 
+// makeRoom evicts other sessions until so many more bytes fit, and reports whether it evicted any.
+func (c *cache) makeRoom(k key, bytes int64) (evicted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for element := c.recent.Back(); element != nil && c.bytes+bytes > c.budget; {
+		held := element.Value.(*generation)
+		if element = element.Prev(); held.key != k {
+			c.remove(held.key)
+			evicted = true
+		}
+	}
+	return evicted
+}
+
 func (c *cache) drop(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

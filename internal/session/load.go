@@ -147,7 +147,21 @@ func (m *Manager) tokenize(ctx context.Context, now snapshot, since int64) ([]ng
 	return slices.Concat(encoded...), err
 }
 
+const (
+	// tokenBytes is about what a token takes in an index; `completer bench sync` shows the memory held.
+	tokenBytes = 22
+	// hugeBytes is the size of index from which room is made before it is built, and not only after.
+	hugeBytes = 64 << 20
+)
+
 func (m *Manager) build(k key, from *ngram.Index, d delta) *generation {
+	var expected int64
+	for _, file := range d.put {
+		expected += tokenBytes * int64(len(file.Tokens))
+	}
+	if expected > hugeBytes && m.cache.makeRoom(k, expected) {
+		runtime.GC() // Otherwise the heap grows as if the evicted were still in use.
+	}
 	start := time.Now()
 	index := from.Update(d.put, d.remove)
 	m.config.Stages.Observe(metrics.NgramBuild, time.Since(start))

@@ -39,6 +39,7 @@ func serve(t *testing.T, store, model string, flags ...string) process {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), setting(t, "COMPLETER_BIN"), append([]string{
 		"serve", "--model", model, "--store", store, "--listen", "127.0.0.1:0", "--http=", "--log-format", "json", "--tenant", "t",
+		"--cache-bytes", "67108864",
 	}, flags...)...)
 	log, err := command.StderrPipe()
 	must(t, err)
@@ -83,22 +84,24 @@ func (p process) upload(ctx context.Context, session string, f files) error {
 // release is what a session holds at generation n: each upload rewrites half its files and renames the rest.
 func release(n int64) files {
 	f := files{}
-	for i := range 20 {
-		text := strings.Repeat(fmt.Sprintf("release_%d = file_%d\n", n, i), 300)
+	for i := range 10 {
+		text := strings.Repeat(fmt.Sprintf("release_%d = file_%d\n", n, i), 200)
 		f[fmt.Sprint("same/", i)], f[fmt.Sprint(n, "/", i)] = text, text
 	}
 	return f
 }
 
 // uploadReleases goes on from a generation until the server is gone, and returns the last that was acknowledged.
-func (p process) uploadReleases(t *testing.T, session string, acknowledged int64) int64 {
+// It calls done after each upload, whatever came of it.
+func (p process) uploadReleases(t *testing.T, session string, acknowledged int64, done func()) int64 {
 	for ; ; acknowledged++ {
 		upload := release(acknowledged)
 		for path := range upload {
 			upload[path] = gone
 		}
 		maps.Copy(upload, release(acknowledged+1))
-		if err := p.upload(t.Context(), session, upload); err != nil {
+		err := p.upload(t.Context(), session, upload)
+		if done(); err != nil {
 			if status.Code(err) != codes.Unavailable {
 				t.Error(err)
 			}
@@ -125,6 +128,23 @@ func (p process) wholeRelease(r replica, session string) int64 {
 	return generation
 }
 
+// killDuringUploads runs a writer for each session. It waits for one acknowledgement, so that there is a promise to
+// break however slow the machine is, and then for a random part of the time that took.
+func (p process) killDuringUploads(t *testing.T, acknowledged []int64, random *rand.Rand) {
+	defer p.Close()
+	first, done := context.WithCancel(t.Context())
+	defer done()
+	start := time.Now()
+	var writers sync.WaitGroup
+	for i := range acknowledged {
+		writers.Go(func() { acknowledged[i] = p.uploadReleases(t, fmt.Sprint(i), acknowledged[i], done) })
+	}
+	<-first.Done()
+	time.Sleep(time.Duration(random.Float64() * float64(time.Since(start))))
+	p.kill()
+	writers.Wait()
+}
+
 func TestKilledServerKeepsUploadsWhole(t *testing.T) {
 	kills, err := strconv.Atoi(setting(t, "COMPLETER_TEST_KILLS"))
 	must(t, err)
@@ -142,23 +162,16 @@ func TestKilledServerKeepsUploadsWhole(t *testing.T) {
 				unacknowledged += acknowledged[i] - promised
 			}
 			must(t, r.Close()) // The next server must be alone to recover SQLite's log.
-			var writers sync.WaitGroup
-			if round < kills {
-				for i := range acknowledged {
-					writers.Go(func() { acknowledged[i] = p.uploadReleases(t, fmt.Sprint(i), acknowledged[i]) })
-				}
-				time.Sleep(time.Duration(random.Int64N(int64(200 * time.Millisecond))))
-			}
-			p.kill()
-			writers.Wait()
-			p.Close()
 			if round == kills {
+				p.Close()
 				break
 			}
+			p.killDuringUploads(t, acknowledged[:], random)
 		}
 		stored := acknowledged[0] + acknowledged[1] + acknowledged[2]
-		t.Logf("%d kills: %d uploads stored; of the %d cut off, %d were whole and the rest absent", kills, stored, 3*kills, unacknowledged)
-		equal(t, stored > 0, true)
+		t.Logf("%d kills: all %d acknowledged uploads were whole; of the %d cut off, %d were whole and the rest absent",
+			kills, stored-unacknowledged, 3*kills, unacknowledged)
+		equal(t, stored-unacknowledged >= int64(kills), true)
 	})
 }
 

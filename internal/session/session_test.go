@@ -334,6 +334,19 @@ func TestIndexesAreEvictedAndRebuiltOnce(t *testing.T) {
 	equal(t, r.tokenizer.files.Load(), int64(4))
 }
 
+func TestRoomIsMadeAtTheExpenseOfOthers(t *testing.T) {
+	r := open(t, InMemory, Limits{IndexBytes: 1 << 20})
+	for _, name := range []string{"growing", "old", "recent"} {
+		r.upload(name, files{"a": "x"})
+	}
+	_, held := r.Usage()
+	growing := key{"t", "growing"}
+	equal(t, r.cache.makeRoom(growing, 1<<20-held), false)
+	equal(t, r.cache.makeRoom(growing, 1<<20-held+1), true)
+	equal(t, []bool{r.cache.peek(growing) != nil, r.cache.peek(key{"t", "old"}) != nil, r.cache.peek(key{"t", "recent"}) != nil},
+		[]bool{true, false, true})
+}
+
 func TestAnIndexOverTheBudgetStaysWhileItIsTheLatest(t *testing.T) {
 	r := open(t, InMemory, Limits{IndexBytes: 1})
 	r.upload("s", files{"a": "x"})

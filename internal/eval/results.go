@@ -12,10 +12,12 @@ import (
 type Results struct {
 	Model string `json:"model"`
 	Conditions
-	Parallel int           `json:"parallel"`
-	Projects []ProjectSize `json:"projects"`
-	Kinds    []KindResults `json:"kinds"`
-	Timings  []Timings     `json:"timings"`
+	// LongestPrompt is under the budget if the files are short, or if the model's context is.
+	LongestPrompt int           `json:"longest_prompt"`
+	Parallel      int           `json:"parallel"`
+	Projects      []ProjectSize `json:"projects"`
+	Kinds         []KindResults `json:"kinds"`
+	Timings       []Timings     `json:"timings"`
 	// Suggestions holds every task's suggestion under every setting.
 	Suggestions []Suggestion `json:"-"`
 }
@@ -98,6 +100,9 @@ func (r *runner) summarize(trials []trial) *Results {
 	}
 	for i := range trials {
 		results.Suggestions = append(results.Suggestions, trials[i].suggestions(r.Settings)...)
+	}
+	for _, suggestion := range results.Suggestions {
+		results.LongestPrompt = max(results.LongestPrompt, suggestion.PromptTokens)
 	}
 	return results
 }

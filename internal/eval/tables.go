@@ -31,7 +31,7 @@ func (r *Results) WriteText(w io.Writer) error {
 const legend = "Scores are percentages. A gain is over the first row, on the same tasks. ± is a 95% interval, clustered by file."
 
 func (r *Results) conditions() string {
-	text := fmt.Sprintf("%s, prompts of up to %d tokens", r.Model, r.PromptTokens)
+	text := fmt.Sprintf("%s, prompts of up to %d tokens", r.Model, r.LongestPrompt)
 	if r.WithSuffix {
 		text += ", with the text after the cursor"
 	}

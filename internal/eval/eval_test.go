@@ -91,7 +91,7 @@ func run(t *testing.T, config Config) *Results {
 }
 
 // The answer is planted at the cursor and three times after it, with the same context. The control shows that the
-// test would see a leak: the same text in another file is found at once, by the index and by a prompt of snippets.
+// test would see a leak: the same text in another file is suggested at once.
 func TestTheAnswerReachesNeitherIndexNorPrompt(t *testing.T) {
 	const context, answer = "launch_code = vault.", "zqxjk(7391)"
 	prefix := "import vault\n" + context

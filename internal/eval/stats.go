@@ -69,7 +69,8 @@ func estimate(trials []trial, m measure) Estimate {
 	}
 	var squares float64
 	for i := range parts {
-		squares += math.Pow(parts[i]-wholes[i]*part/whole, 2)
+		residual := parts[i] - wholes[i]*part/whole
+		squares += residual * residual
 	}
 	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * math.Sqrt(squares*n/(n-1)) / whole
 	// A sample with no variation proves no certainty: what never happened in n tries may still happen 3 times in n.

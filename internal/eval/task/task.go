@@ -81,9 +81,10 @@ func callEnd(line, target string) int {
 	}
 	depth := 0
 	for i, c := range line {
-		if c == '(' {
+		switch c {
+		case '(':
 			depth++
-		} else if c == ')' {
+		case ')':
 			if depth--; depth <= 0 {
 				return i + 1
 			}

@@ -25,10 +25,10 @@ import (
 )
 
 // The settings were chosen by the held-out divergence that `completer lens` reports, on projects that the
-// documentation does not report on.
-var (
-	epochs       = 4
-	learningRate = 2e-3
+// documentation does not report on. More text lowers it further than more epochs do.
+const (
+	epochs       = 2
+	learningRate = 5e-4
 	// ridge weighs the identity as this many tokens for each dimension.
 	ridge = 0.3
 )

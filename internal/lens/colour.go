@@ -41,13 +41,12 @@ func shade(x float64) string {
 // heatmap has a column for each language, and a row for each layer, the last on top.
 type heatmap struct {
 	Title   string
-	Heads   int
 	Columns []string
 	Rows    [][]swatch
 }
 
 func (r *Results) heatmap(title string, pick func(Summary) Side) heatmap {
-	m := heatmap{Title: title, Heads: r.Heads}
+	m := heatmap{Title: title}
 	for _, l := range r.Languages {
 		m.Columns = append(m.Columns, l.Name)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"completer/internal/report"
 )
@@ -71,7 +72,7 @@ func (r *Results) addDepth(page *report.Page) {
 	var charts []report.Chart
 	for _, l := range r.Languages {
 		charts = append(charts, report.Chart{
-			Title: l.Name, XLabel: "Layer", YLabel: "Tokens correct by this layer, %",
+			Title: l.Name, XLabel: "Layer", YLabel: "Tokens correct by this layer, %", YMax: 100,
 			Series: []report.Series{
 				byLayer("common", l.Common.cumulative()), byLayer("uncommon", l.Uncommon.cumulative()),
 			},
@@ -102,7 +103,8 @@ func byLayer[T ~float64](name string, values []T) report.Series {
 
 func (r *Results) addTokens(page *report.Page) {
 	page.Heading("Tokens")
-	page.Text("The most frequent tokens of common structures, with how often each occurred. A leading space is shown as _.")
+	page.Text("The tokens that most often begin a common structure, with how often each did. A space is shown as ·, " +
+		"and a token with no point was never correct.")
 	earliest := report.Table{Caption: "The common tokens that are known earliest, with their mean depth", Header: []string{"Language"}}
 	for i := range outliers {
 		earliest.Header = append(earliest.Header, strconv.Itoa(i+1))
@@ -110,7 +112,10 @@ func (r *Results) addTokens(page *report.Page) {
 	for _, l := range r.Languages {
 		var tokens []NamedDepths
 		for _, token := range l.ByToken {
-			tokens = append(tokens, NamedDepths{visible(token.Token), token.Depths})
+			// The rest of a structure, such as the "ln" of "println", is easy once it has begun.
+			if strings.HasPrefix(token.Structure, strings.TrimSpace(token.Token)) {
+				tokens = append(tokens, NamedDepths{visible(token.Token), token.Depths})
+			}
 		}
 		if len(tokens) > 0 {
 			page.Charts(r.spreadChart(l.Name, tokens[:min(chartedTokens, len(tokens))], true))
@@ -161,6 +166,7 @@ func (r *Results) addAttention(page *report.Page) error {
 		"over tokens sets a token's depth against the null heads in all layers. The one over layers sets the common tokens " +
 		"that are first correct at a layer against the null heads there.")
 	page.Table(r.attentionTable())
+	page.Text(fmt.Sprintf("How many of a layer's %d heads are null at a position: the mean and the standard deviation.", r.Heads))
 	markup, err := render("heatmaps", []heatmap{
 		r.heatmap("Common structures", func(s Summary) Side { return s.Common }),
 		r.heatmap("Uncommon structures", func(s Summary) Side { return s.Uncommon }),

@@ -110,5 +110,5 @@ func tenths(n Number) string     { return decimals(n, 1) }
 func hundredths(n Number) string { return decimals(n, 2) }
 func percent(n Number) string    { return tenths(100 * n) }
 
-// visible shows the white space in a token, as the poster does.
-var visible = strings.NewReplacer(" ", "_", "\t", `\t`, "\n", `\n`).Replace
+// visible shows the white space in a token.
+var visible = strings.NewReplacer(" ", "·", "\t", `\t`, "\n", `\n`).Replace

@@ -22,21 +22,35 @@ func (w *worker) store(task int) {
 	p := &w.pass
 	runs := (len(p.places) + storeRows - 1) / storeRows
 	head, first := task/runs, task%runs*storeRows
-	for row := first; row < min(first+storeRows, len(p.places)); row++ {
+	end := min(first+storeRows, len(p.places))
+	w.prefetchHeads(first, end, w.heads+head, 1)
+	w.prefetchHeads(first, end, w.heads+w.kvHeads+head, 1)
+	for row := first; row < end; row++ {
 		at := p.places[row]
 		b, slot := w.cache.block(at.sequence, at.pos/chunkSize, p.index, head), at.pos%chunkSize
-		key := w.prepareHead(row, w.heads+head)
-		levels := w.levels[:len(key)]
-		keys, scale := b.keys(), kernel.Quantize(levels, key)
-		keys.SetRow(slot, levels, scale)
-		if p.layer.fineKeys {
-			kernel.Remainder(key, levels, scale)
-			remainders := b.keyRemainders()
-			remainders.SetRow(slot, levels, kernel.Quantize(levels, key))
-		}
+		w.storeKey(b, slot, w.prepareHead(row, w.heads+head))
+		levels, values := w.levels[:b.headWidth], b.values()
 		b.setValueScale(slot, kernel.Quantize(levels, w.loadHead(row, w.heads+w.kvHeads+head)))
-		values := b.values()
 		values.SetColumn(slot, levels)
+	}
+}
+
+func (w *worker) storeKey(b block, slot int, key []float32) {
+	levels := w.levels[:len(key)]
+	keys, scale := b.keys(), kernel.Quantize(levels, key)
+	keys.SetRow(slot, levels, scale)
+	if w.pass.layer.fineKeys {
+		kernel.Remainder(key, levels, scale)
+		remainders := b.keyRemainders()
+		remainders.SetRow(slot, levels, kernel.Quantize(levels, key))
+	}
+}
+
+// prefetchHeads asks for some heads of some rows all at once. Another core may have written them, and the rows are too
+// far apart for the processor to guess.
+func (w *worker) prefetchHeads(first, end, head, heads int) {
+	for row := first; row < end; row++ {
+		kernel.Prefetch(asBytes(w.pass.qkv.row(row)[head*w.headSize:][:heads*w.headSize]))
 	}
 }
 
@@ -143,6 +157,7 @@ func (w *worker) visible(task, chunk int) block {
 
 func (w *worker) loadQueries(t tile) {
 	a, group, factor := &w.attention, w.group(), float32(math.Log2E/math.Sqrt(float64(w.headSize)))
+	w.prefetchHeads(t.first, t.first+t.rows, t.head*group, group)
 	for i := range t.rows * group {
 		query := w.prepareHead(t.first+i/group, t.head*group+i%group)
 		kernel.Scale(query, factor)

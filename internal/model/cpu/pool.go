@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,9 +93,11 @@ func (p *pool) work(self int) {
 	done := 0
 	for offset := range p.threads {
 		owner := &p.threads[(self+offset)%len(p.threads)]
-		for i, ok := owner.claim(offset == 0); ok; i, ok = owner.claim(offset == 0) {
-			p.perform(p.task, self, i)
-			done++
+		for from, to := owner.claim(offset == 0); from < to; from, to = owner.claim(offset == 0) {
+			for i := from; i < to; i++ {
+				p.perform(p.task, self, i)
+			}
+			done += to - from
 		}
 	}
 	if done > 0 && p.pending.Add(int64(-done)) == 0 {
@@ -116,18 +119,20 @@ func (p *pool) close() {
 	p.helpers.Wait()
 }
 
-// claim takes the first task of the share, or the last.
-func (t *thread) claim(first bool) (task int, ok bool) {
+// claim takes a quarter of what is left of the share, from its start or its end. Taking tasks singly would be slower:
+// an atomic operation waits for the last task's stores, and nothing is prefetched meanwhile.
+func (t *thread) claim(fromStart bool) (from, to int) {
 	for {
 		share := t.share.Load()
-		start, end := uint32(share), uint32(share>>32)
+		start, end := share&math.MaxUint32, share>>32
+		n := (end - start + 3) / 4
 		switch {
-		case start == end:
-			return 0, false
-		case first && t.share.CompareAndSwap(share, share+1):
-			return int(start), true
-		case !first && t.share.CompareAndSwap(share, share-1<<32):
-			return int(end - 1), true
+		case n == 0:
+			return 0, 0
+		case fromStart && t.share.CompareAndSwap(share, share+n):
+			return int(start), int(start + n)
+		case !fromStart && t.share.CompareAndSwap(share, share-n<<32):
+			return int(end - n), int(end)
 		}
 	}
 }

@@ -69,8 +69,10 @@ func (n norm) balanced() (norm, []float32) {
 
 // keep copies a table that is read a row at a time, at the file's precision.
 func (e *Engine) keep(t gguf.Tensor) gguf.Tensor {
+	const part = 4 << 20
 	data := e.memory.bytes(len(t.Data))
-	t.Data = data[:copy(data, t.Data)]
+	e.pool.run((len(data)+part-1)/part, func(_ *worker, i int) { copy(data[i*part:min((i+1)*part, len(data))], t.Data[i*part:]) })
+	t.Data = data
 	return t
 }
 

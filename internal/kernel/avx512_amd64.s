@@ -456,6 +456,42 @@ done2:
 	VZEROUPPER
 	RET
 
+// func roundInputsAVX512(dst []int8, x []float32, factor float32) (total int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·roundInputsAVX512(SB), NOSPLIT, $0-60
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), BX
+	VBROADCASTSS factor+48(FP), Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         x_len+32(FP), CX
+	CMPQ         CX, $+16
+	JL           done2
+
+loop1:
+	VMOVUPS   (BX), Z2
+	VMULPS    Z0, Z2, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z2, Z1, Z1
+	VPMOVDB   Z2, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+64, BX
+	ADDQ      $-16, CX
+	CMPQ      CX, $+16
+	JGE       loop1
+
+done2:
+	VSHUFF32X4 $0x4e, Z1, Z1, Z2
+	VPADDD     Z2, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z2
+	VPADDD     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VPADDD     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VPADDD     Z2, Z1, Z1
+	VMOVSS     X1, total+56(FP)
+	VZEROUPPER
+	RET
+
 // func prefetchAVX512(data []byte)
 // Requires: AVX, MMX+
 TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24
@@ -1059,8 +1095,8 @@ done4:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -1145,8 +1181,8 @@ done8:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -1252,8 +1288,8 @@ done12:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -1385,8 +1421,8 @@ done16:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -1539,8 +1575,8 @@ done20:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -1714,8 +1750,8 @@ done24:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -1915,8 +1951,8 @@ done28:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
@@ -2137,8 +2173,8 @@ done32:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	PREFETCHT1   256(DI)
-	PREFETCHT1   256(R8)
 	PREFETCHT1   320(DI)
+	PREFETCHT1   256(R8)
 	PREFETCHT1   320(R8)
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1

@@ -168,6 +168,22 @@ func roundAVX512(dst []int8, x []float32, factor float32) (total int32)
 //go:noescape
 func roundAVX2(dst []int8, x []float32, factor float32) (total int32)
 
+func roundInputs(dst []int8, x []float32, factor float32) (total int32) {
+	if active == setAVX512 {
+		return roundInputsAVX512(dst, x, factor)
+	}
+	if active == setAVX2 {
+		return roundInputsAVX2(dst, x, factor)
+	}
+	return roundInputsGo(dst, x, factor)
+}
+
+//go:noescape
+func roundInputsAVX512(dst []int8, x []float32, factor float32) (total int32)
+
+//go:noescape
+func roundInputsAVX2(dst []int8, x []float32, factor float32) (total int32)
+
 func prefetch(data []byte) {
 	if active == setAVX512 {
 		prefetchAVX512(data)

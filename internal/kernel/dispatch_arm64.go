@@ -105,6 +105,16 @@ func round(dst []int8, x []float32, factor float32) (total int32) {
 //go:noescape
 func roundNEON(dst []int8, x []float32, factor float32) (total int32)
 
+func roundInputs(dst []int8, x []float32, factor float32) (total int32) {
+	if active == setNEON {
+		return roundInputsNEON(dst, x, factor)
+	}
+	return roundInputsGo(dst, x, factor)
+}
+
+//go:noescape
+func roundInputsNEON(dst []int8, x []float32, factor float32) (total int32)
+
 func prefetch(data []byte) {
 	if active == setNEON {
 		prefetchNEON(data)

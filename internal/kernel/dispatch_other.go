@@ -44,6 +44,10 @@ func round(dst []int8, x []float32, factor float32) (total int32) {
 	return roundGo(dst, x, factor)
 }
 
+func roundInputs(dst []int8, x []float32, factor float32) (total int32) {
+	return roundInputsGo(dst, x, factor)
+}
+
 func prefetch(data []byte) {
 	prefetchGo(data)
 }

@@ -30,13 +30,22 @@ const (
 	setNEON
 )
 
-var (
-	setNames = [...]string{setPortable: "portable", setAVX2: "avx2", setAVX512: "avx512", setNEON: "neon"}
-	// A set's product takes tileRows rows at once, and stripBytes of each step of a panel. The generator has the same
-	// numbers.
-	stripBytes = [...]int{setPortable: 128, setAVX2: 64, setAVX512: 128, setNEON: 64}
-	tileRows   = [...]int{setPortable: 8, setAVX2: 4, setAVX512: 8, setNEON: 6}
-)
+var setNames = [...]string{setPortable: "portable", setAVX2: "avx2", setAVX512: "avx512", setNEON: "neon"}
+
+// layouts says how each set's product wants its operands. The generator has the same numbers.
+var layouts = [...]struct {
+	// The product takes tileRows rows at once, and stripBytes of each step of a panel.
+	tileRows, stripBytes int
+	// inputBytes is the size at which a Batch stores an entry.
+	inputBytes int
+	// sign flips four weights to what is stored. The x86 products want them unsigned, which is plus 128.
+	sign uint32
+}{
+	setPortable: {8, 128, 1, 0},
+	setAVX2:     {4, 64, 2, 0x80808080},
+	setAVX512:   {8, 128, 1, 0x80808080},
+	setNEON:     {6, 64, 1, 0},
+}
 
 var active, errChoice = choose(os.Getenv("COMPLETER_KERNELS"))
 

@@ -111,7 +111,8 @@ func TestWeighAgreesWithPortableAndIgnoresMaskedScores(t *testing.T) {
 		weighGo(want, weights, scores, worth, b.stride, 4*stride)
 		for i, w := range want {
 			near(t, "top and total", []float32{got[i].Top, got[i].Total}, []float32{w.Top, w.Total}, 2e-4, 0)
-			for j, v := range b.row(i) {
+			for j := range worth {
+				v := b.level(i, j)
 				if got[i].sum -= int32(v); max(v-weights[i*b.stride+j], weights[i*b.stride+j]-v) > 1 {
 					t.Errorf("weight %d of row %d is %d, want %d", j, i, v, weights[i*b.stride+j])
 				}

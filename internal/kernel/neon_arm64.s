@@ -432,6 +432,40 @@ done2:
 	FMOVS F1, total+56(FP)
 	RET
 
+// func roundInputsNEON(dst []int8, x []float32, factor float32) (total int32)
+TEXT ·roundInputsNEON(SB), NOSPLIT, $0-60
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	FMOVS factor+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	MOVD $0x0, R0
+	VDUP R0, V1.S4
+	MOVD x_len+32(FP), R3
+	CMP $4, R3
+	BLT done2
+
+loop1:
+	FMOVQ 0(R2), F2
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R1)
+	ADD $4, R1
+	ADD $16, R2
+	ADD $-4, R3
+	CMP $4, R3
+	BGE loop1
+
+done2:
+	VEXT $8, V1.B16, V1.B16, V2.B16
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	VREV64 V1.S4, V2.S4
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	FMOVS F1, total+56(FP)
+	RET
+
 // func prefetchNEON(data []byte)
 TEXT ·prefetchNEON(SB), NOSPLIT, $0-24
 	MOVD data_base+0(FP), R1

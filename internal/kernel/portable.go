@@ -110,6 +110,9 @@ func roundGo(dst []int8, x []float32, factor float32) (total int32) {
 	return total
 }
 
+// roundInputsGo is roundGo for a Batch, whose entries another set may store wider.
+func roundInputsGo(dst []int8, x []float32, factor float32) int32 { return roundGo(dst, x, factor) }
+
 func prefetchGo([]byte) {}
 
 func pauseGo() {}

@@ -177,7 +177,7 @@ func weigh(f *function) {
 			f.apply(sub, v, v, top)
 			power(v)
 			f.mulAdd(total, v, f.fetched(at(worth, 0)))
-			f.appendRounded(dst, v, sum)
+			f.appendRounded(dst, v, sum, f.traits().inputBytes)
 		})
 		f.reduce(add, total, at(row, weighedTotal))
 		f.reduce(addInts, sum, at(row, weighedSum))

@@ -56,6 +56,8 @@ type traits struct {
 	tileRows, tileVectors int
 	// unsignedWeights says that weights are stored plus 128.
 	unsignedWeights bool
+	// inputBytes is the size at which the product's inputs are stored.
+	inputBytes int
 }
 
 // machine is what a kernel may ask of an instruction set. Destinations come first.
@@ -84,8 +86,8 @@ type machine interface {
 	// splat loads one lane into all. storeLane stores the first.
 	splat(d vec, m mem)
 	storeLane(m mem, s vec)
-	// storeBytes stores each lane, an integer within ±127, as one byte. It destroys s.
-	storeBytes(m mem, s vec)
+	// storeNarrow stores each lane, an integer within ±127, in one byte or in inputBytes. It destroys s.
+	storeNarrow(m mem, s vec, bytes int)
 	// setLanes repeats the values across d.
 	setLanes(d vec, values ...uint32)
 	move(d, s vec)
@@ -101,11 +103,12 @@ type machine interface {
 	byteProducts(f *function) byteProducts
 }
 
-// byteProducts multiplies bytes, and adds each four neighbouring products to a 32-bit lane.
+// byteProducts multiplies 8-bit numbers, and adds neighbouring products to a 32-bit lane. A lane of weights holds four,
+// and a lane of inputs may hold fewer, so a step has as many parts as an input has bytes.
 type byteProducts struct {
 	weights []vec
-	// loadWeights loads the tile's i-th vector of weights, and accumulate multiplies that by inputs.
-	loadWeights func(i int, m mem)
+	// loadWeights loads a part of the tile's i-th vector of weights, and accumulate multiplies that by inputs.
+	loadWeights func(i, part int, m mem)
 	accumulate  func(sum vec, i int, inputs vec)
 }
 

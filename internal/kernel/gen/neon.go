@@ -78,7 +78,7 @@ func (n *neon) address(m mem) string {
 }
 
 func (n *neon) traits() traits {
-	return traits{name: "NEON", lanes: 4, vectors: 32, tileRows: 6, tileVectors: 4}
+	return traits{name: "NEON", lanes: 4, vectors: 32, tileRows: 6, tileVectors: 4, inputBytes: 1}
 }
 
 func (n *neon) begin(name, signature string) {
@@ -134,7 +134,7 @@ func (n *neon) splat(d vec, m mem) {
 	n.emit("VLD1R %s, [V%d.S4]", address, d)
 }
 
-func (n *neon) storeBytes(m mem, s vec) {
+func (n *neon) storeNarrow(m mem, s vec, _ int) {
 	n.encode(narrowToHalves, s, s)
 	n.encode(narrowToBytes, s, s)
 	n.storeLane(m, s)
@@ -174,7 +174,7 @@ func (n *neon) byteProducts(f *function) byteProducts {
 	weights := f.vecsOf(n.traits().tileVectors)
 	return byteProducts{
 		weights:     weights,
-		loadWeights: func(i int, m mem) { n.load(weights[i], m) },
+		loadWeights: func(i, _ int, m mem) { n.load(weights[i], m) },
 		accumulate:  func(sum vec, i int, inputs vec) { n.encode(dotBytes, sum, weights[i], inputs) },
 	}
 }

@@ -103,25 +103,32 @@ func (p product) startSums(rows int) [][]vec {
 func (p product) accumulate(sums [][]vec, strip, stripBytes int) {
 	weights, aheadStep, inputs := p.copied(p.panel), p.field(tileAheadStep), p.vec()
 	rows := p.stridedRows(p.field(tileInputs), p.field(tileInputStride), len(sums))
+	parts := p.traits().inputBytes
 	p.loop(p.field(tileSteps), unrolledSteps, func() {
-		for step := range unrolledSteps {
+		for n := range unrolledSteps * parts {
 			for i := range sums[0] {
-				p.products.loadWeights(i, at(weights, step*stepBytes+strip+i*p.vectorBytes))
+				p.products.loadWeights(i, n%parts, at(weights, n/parts*stepBytes+strip+i*p.vectorBytes))
 			}
-			for line := 0; line < stripBytes; line += 64 {
-				p.prefetch(at(p.ahead, line))
+			if n%parts == 0 {
+				p.prefetchLines(p.ahead, 0, stripBytes)
+				p.addInt(p.ahead, aheadStep)
 			}
-			p.addInt(p.ahead, aheadStep)
 			for row := range sums {
-				p.splat(inputs, rows.at(row, 4*step))
+				p.splat(inputs, rows.at(row, 4*n))
 				for i, sum := range sums[row] {
 					p.products.accumulate(sum, i, inputs)
 				}
 			}
 		}
 		p.addConstant(weights, unrolledSteps*stepBytes)
-		p.advance(4*unrolledSteps, rows.bases...)
+		p.advance(4*unrolledSteps*parts, rows.bases...)
 	})
+}
+
+func (f *function) prefetchLines(base reg, offset, bytes int) {
+	for line := 0; line < bytes; line += 64 {
+		f.prefetch(at(base, offset+line))
+	}
 }
 
 // finish stores base + sum * the output's scale * the row's scale.
@@ -131,10 +138,8 @@ func (p product) finish(sums [][]vec) {
 	for _, pointer := range []reg{scales, base, out} {
 		p.addInt(pointer, p.column)
 	}
-	for line := 0; line < len(sums[0])*p.vectorBytes; line += 64 {
-		p.prefetch(at(scales, 2*stepBytes+line))
-		p.prefetch(at(base, 2*stepBytes+line))
-	}
+	p.prefetchLines(scales, 2*stepBytes, len(sums[0])*p.vectorBytes)
+	p.prefetchLines(base, 2*stepBytes, len(sums[0])*p.vectorBytes)
 	// The weights' registers are free by now.
 	factors, t := p.products.weights, p.vec()
 	for i, factor := range factors {
@@ -159,7 +164,7 @@ func (p product) finish(sums [][]vec) {
 func spin(f *function) {
 	t, products, inputs := f.traits(), f.byteProducts(f), f.vec()
 	sums := f.vecsOf(t.tileRows * t.tileVectors)
-	f.loop(f.intArgument("products"), len(sums)*f.vectorBytes, func() {
+	f.loop(f.intArgument("products"), len(sums)*f.vectorBytes/t.inputBytes, func() {
 		for i, sum := range sums {
 			products.accumulate(sum, i%t.tileVectors, inputs)
 		}

@@ -22,14 +22,15 @@ type x86 struct {
 }
 
 func newAVX512() *x86 {
-	return newX86(traits{name: "AVX512", lanes: 16, vectors: 32, tileRows: 8, tileVectors: 2, unsignedWeights: true})
+	return newX86(traits{name: "AVX512", lanes: 16, vectors: 32, tileRows: 8, tileVectors: 2, inputBytes: 1})
 }
 
 func newAVX2() *x86 {
-	return newX86(traits{name: "AVX2", lanes: 8, vectors: 16, tileRows: 4, tileVectors: 2})
+	return newX86(traits{name: "AVX2", lanes: 8, vectors: 16, tileRows: 4, tileVectors: 2, inputBytes: 2})
 }
 
 func newX86(t traits) *x86 {
+	t.unsignedWeights = true
 	return &x86{c: build.NewContext(), t: t, tables: map[string]operand.Mem{}}
 }
 
@@ -110,13 +111,17 @@ func (x *x86) move(d, s vec)          { x.c.VMOVAPS(x.v(s), x.v(d)) }
 func (x *x86) mulAdd(sum, a, b vec)   { x.c.VFMADD231PS(x.v(b), x.v(a), x.v(sum)) }
 func (x *x86) horner(p, t, c vec)     { x.c.VFMADD213PS(x.v(c), x.v(t), x.v(p)) }
 
-func (x *x86) storeBytes(m mem, s vec) {
+func (x *x86) storeNarrow(m mem, s vec, bytes int) {
 	if x.wide() {
 		x.c.VPMOVDB(x.v(s), x.m(m))
 		return
 	}
 	x.c.VEXTRACTI128(operand.U8(1), x.v(s), x.low(x.spare()))
 	x.c.VPACKSSDW(x.low(x.spare()), x.low(s), x.low(s))
+	if bytes == 2 {
+		x.c.VMOVDQU(x.low(s), x.m(m))
+		return
+	}
 	x.c.VPACKSSWB(x.low(s), x.low(s), x.low(s))
 	x.c.VMOVQ(x.low(s), x.m(m))
 }
@@ -195,24 +200,26 @@ func (x *x86) byteProducts(f *function) byteProducts {
 	if x.wide() {
 		return byteProducts{
 			weights:     weights,
-			loadWeights: func(i int, m mem) { x.load(weights[i], m) },
+			loadWeights: func(i, _ int, m mem) { x.load(weights[i], m) },
 			accumulate:  func(sum vec, i int, inputs vec) { x.c.VPDPBUSD(x.v(inputs), x.v(weights[i]), x.v(sum)) },
 		}
 	}
-	// VPMADDUBSW wants one side unsigned, and saturates at 16 bits. Moving each weight's sign to its input keeps both
-	// sides within 127, and so each pair of products within range.
-	sizes, ones, t := f.vecsOf(len(weights)), f.bits(0x0001_0001), x.v(x.spare())
+	// VPMADDUBSW takes bytes, but saturates at 16 bits, and the VPSIGNB that would keep it in range competes for the
+	// multipliers. It is faster to widen two of each lane's four weights at a time.
+	var widen []vec
+	for _, pair := range []uint32{0x8001_8000, 0x8003_8002} {
+		const nextLane = 0x0004_0004
+		widen = append(widen, f.bits(pair, pair+nextLane, pair+2*nextLane, pair+3*nextLane))
+	}
 	return byteProducts{
 		weights: weights,
-		loadWeights: func(i int, m mem) {
+		loadWeights: func(i, part int, m mem) {
 			x.c.VMOVDQU(x.m(m), x.v(weights[i]))
-			x.c.VPABSB(x.v(weights[i]), x.v(sizes[i]))
+			x.c.VPSHUFB(x.v(widen[part]), x.v(weights[i]), x.v(weights[i]))
 		},
 		accumulate: func(sum vec, i int, inputs vec) {
-			x.c.VPSIGNB(x.v(weights[i]), x.v(inputs), t)
-			x.c.VPMADDUBSW(t, x.v(sizes[i]), t)
-			x.c.VPMADDWD(x.v(ones), t, t)
-			x.c.VPADDD(t, x.v(sum), x.v(sum))
+			x.c.VPMADDWD(x.v(weights[i]), x.v(inputs), x.v(x.spare()))
+			x.c.VPADDD(x.v(x.spare()), x.v(sum), x.v(sum))
 		},
 	}
 }

@@ -42,6 +42,18 @@ need_pip() {
   "$CI_CACHE/venv/bin/pip" install -q --disable-pip-version-check "$@"
 }
 
+# need_npm PACKAGE@VERSION... installs into $NODE_TOOLS.
+export NODE_TOOLS=$CI_CACHE/node
+need_npm() {
+  mkdir -p "$NODE_TOOLS"
+  npm ls --silent --prefix "$NODE_TOOLS" "$1" >/dev/null || npm install --silent --no-audit --prefix "$NODE_TOOLS" "$@"
+}
+
+# commands FILE prints the sh blocks of a Markdown file.
+commands() {
+  awk '/^```/ { inside = $0 == "```sh"; next } inside' "$1"
+}
+
 # run_scripts FILE... runs each script, and says how long it took.
 run_scripts() {
   local script start

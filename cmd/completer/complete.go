@@ -193,7 +193,7 @@ func printExplanation(response *completerv1.CompleteResponse) error {
 	fmt.Fprintln(table, "\nTOKEN\tMODEL\tINDEX\tRESULT\tSEEN AT")
 	for _, token := range response.GetTokens() {
 		place := "-"
-		if token.GetPath() != "" {
+		if token.GetLine() > 0 {
 			code := strings.Join(strings.Fields(token.GetSource()), " ")
 			place = fmt.Sprintf("%s:%d  %s", printable(token.GetPath()), token.GetLine(), printable(code))
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"completer/client"
 	"completer/internal/access"
+	"completer/internal/editor"
 	"completer/internal/server"
 	"completer/internal/session"
 )
@@ -25,6 +27,9 @@ type serveCmd struct {
 
 	serviceFlags
 	IdleWork bool `group:"Model" default:"true" negatable:"" help:"Prepare each typist's next prompt while no request is running."`
+
+	HTTPMinConfidence float64 `group:"Editors" name:"http-min-confidence" default:"${http_min_confidence}" help:"On the editors' routes, keep only the start of a suggestion that is this likely to be right."`
+	HTTPBlocks        bool    `group:"Editors" name:"http-blocks" help:"On the editors' routes, complete the rest of the block rather than of the line."`
 
 	Access access.Config `embed:"" group:"Access"`
 
@@ -47,6 +52,14 @@ Example:
 	completer serve --project .`
 }
 
+// Validate is called by kong.
+func (c *serveCmd) Validate() error {
+	if c.HTTPMinConfidence >= 0 && c.HTTPMinConfidence <= 1 {
+		return nil
+	}
+	return fmt.Errorf("--http-min-confidence: %v is not between 0 and 1", c.HTTPMinConfidence)
+}
+
 func (c *serveCmd) Run(ctx context.Context) error {
 	logger := c.logger()
 	config := c.config(logger)
@@ -67,6 +80,7 @@ func (c *serveCmd) config(logger *slog.Logger) server.Config {
 	config.MaxQueue, config.IdleWork = c.MaxQueue, c.IdleWork
 	config.MessageBytes, config.StreamIdle = c.MaxMessageBytes, c.MaxStreamIdle
 	config.DrainDelay, config.DrainTimeout = c.DrainDelay, c.DrainTimeout
+	config.Routes = editor.Config{Session: c.projectSession(), MinConfidence: c.HTTPMinConfidence, Blocks: c.HTTPBlocks}.Routes
 	config.Logger = logger
 	return config
 }

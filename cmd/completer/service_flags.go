@@ -7,6 +7,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"completer/internal/completion"
+	"completer/internal/editor"
 	"completer/internal/model"
 	"completer/internal/server"
 	"completer/internal/strategy/preset"
@@ -23,10 +24,11 @@ type serviceFlags struct {
 
 // serviceDefaults keeps the flags' defaults equal to those of the packages.
 var serviceDefaults = kong.Vars{
-	"prompt_tokens":     strconv.Itoa(completion.DefaultPromptTokens),
-	"cache_bytes":       strconv.FormatInt(completion.Limits(0).CacheBytes, 10),
-	"max_queue":         strconv.Itoa(completion.DefaultMaxQueue),
-	"max_message_bytes": strconv.Itoa(server.DefaultMessageBytes),
+	"prompt_tokens":       strconv.Itoa(completion.DefaultPromptTokens),
+	"cache_bytes":         strconv.FormatInt(completion.Limits(0).CacheBytes, 10),
+	"http_min_confidence": strconv.FormatFloat(editor.DefaultMinConfidence, 'f', -1, 64),
+	"max_queue":           strconv.Itoa(completion.DefaultMaxQueue),
+	"max_message_bytes":   strconv.Itoa(server.DefaultMessageBytes),
 }
 
 // serverConfig returns a server that opens no port.

@@ -28,7 +28,7 @@ type fixture struct {
 
 const (
 	above  = "import stock\n\ndef total(cart):\n"
-	prefix = above + "    return stock.count(cart_"
+	prefix = above + "    return stock.count(quiz"
 	suffix = ")\n\nprint(total)\n"
 )
 
@@ -42,7 +42,7 @@ func start(tb testing.TB, config server.Config, routes editor.Config) fixture {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { c.Close() })
-	for session, argument := range map[string]string{"shop": "cart_items", "other": "cart_basket"} {
+	for session, argument := range map[string]string{"shop": "quizzed", "other": "quizmaster"} {
 		dir := tb.TempDir()
 		text := strings.Repeat("def total(cart):\n    return stock.count("+argument+")\n", 30)
 		if err := os.WriteFile(filepath.Join(dir, "lib.py"), []byte(text), 0o600); err != nil {

@@ -65,7 +65,7 @@ func printEngineReport(r bench.EngineReport) error {
 	for _, f := range r.Figures {
 		peer := "-\t-"
 		if f.PeerMillis > 0 {
-			peer = fmt.Sprintf("%.2f\t%.1fx", f.PeerMillis, f.Ratio)
+			peer = fmt.Sprintf("%.2f\t%.2fx", f.PeerMillis, f.Ratio)
 		}
 		fmt.Fprintf(w, "%s\t%.2f\t%.0f\t%s\n", f.Work, f.Millis, 1000*float64(f.Tokens)/f.Millis, peer)
 	}

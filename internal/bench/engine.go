@@ -40,7 +40,7 @@ type EngineFigure struct {
 	// PeerMillis is the peer's better time with flash attention on and off, and Ratio is that over ours.
 	PeerMillis float64 `json:"peer_ms,omitempty"`
 	Ratio      float64 `json:"ratio,omitempty"`
-	// The hardware's limits are measured between the repeats, because other tenants of a machine move them.
+	// The hardware's limits are measured before and after each repeat, because other tenants of a machine move them.
 	BytesPerSecond    float64 `json:"limit_bytes_per_second"`
 	ProductsPerSecond float64 `json:"limit_products_per_second"`
 	// Share is the least time that those limits allow for the steps, over the time taken.
@@ -175,30 +175,36 @@ func (w engineWork) measure(ctx context.Context, engine *cpu.Engine, repeats int
 	passes, figures := w.passes(engine.Info()), make([]EngineFigure, 1+repeats)
 	for i := range figures {
 		var profile cpu.Profile
+		figures[i].raiseLimits(engine)
 		start := time.Now()
 		for _, spans := range passes {
 			if err := engine.Profile(ctx, spans, &profile); err != nil {
 				return EngineFigure{}, err
 			}
 		}
-		figures[i] = w.figure(time.Since(start), profile, engine)
+		took := time.Since(start)
+		figures[i].raiseLimits(engine)
+		figures[i].describe(w, took, profile)
 	}
 	figures = figures[1:]
 	slices.SortFunc(figures, func(a, b EngineFigure) int { return cmp.Compare(a.Millis, b.Millis) })
 	return figures[repeats/2], nil
 }
 
-func (w engineWork) figure(took time.Duration, profile cpu.Profile, engine *cpu.Engine) EngineFigure {
-	perStep := 1000 / float64(w.steps)
-	f := EngineFigure{Work: w.name, Tokens: w.sequences * w.tokens, Millis: took.Seconds() * perStep}
-	for range 3 {
+// raiseLimits keeps the best that the hardware has shown.
+func (f *EngineFigure) raiseLimits(engine *cpu.Engine) {
+	for range 2 {
 		bytes, products := engine.Limits()
 		f.BytesPerSecond, f.ProductsPerSecond = max(f.BytesPerSecond, bytes), max(f.ProductsPerSecond, products)
 	}
+}
+
+func (f *EngineFigure) describe(w engineWork, took time.Duration, profile cpu.Profile) {
+	perStep := 1000 / float64(w.steps)
+	f.Work, f.Tokens, f.Millis = w.name, w.sequences*w.tokens, took.Seconds()*perStep
 	for i, cost := range profile {
 		least := max(float64(cost.Bytes)/f.BytesPerSecond, float64(cost.Products)/f.ProductsPerSecond)
 		f.Steps = append(f.Steps, EngineStep{cpu.StepNames[i], cost.Time.Seconds() * perStep, least / max(cost.Time, 1).Seconds()})
 		f.Share += least / took.Seconds()
 	}
-	return f
 }

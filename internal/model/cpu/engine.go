@@ -97,7 +97,7 @@ func (e *Engine) Info() model.Info {
 	}
 }
 
-// Forward implements model.Engine. It notices cancellation within one task, which takes well under a millisecond.
+// Forward implements model.Engine. It checks for cancellation before each task.
 func (e *Engine) Forward(ctx context.Context, spans []model.Span) error {
 	for _, s := range spans {
 		if s.Sequence >= 0 && s.Sequence < len(e.cache.lengths) && s.Pos >= 0 {

@@ -31,7 +31,7 @@ func open(tb testing.TB, path string, threads int) *cpu.Engine {
 	file, err := gguf.Open(path)
 	check(tb, err)
 	defer file.Close()
-	e, err := cpu.Open(file, model.Limits{Threads: threads, Context: 1280, CacheBytes: 1000 << 20})
+	e, err := cpu.Open(file, model.Limits{Threads: threads, Context: 1280, CacheBytes: 400 << 20})
 	check(tb, err)
 	tb.Cleanup(func() { check(tb, e.Close()) })
 	return e

@@ -148,12 +148,13 @@ func (p process) killDuringUploads(t *testing.T, acknowledged []int64, random *r
 func TestKilledServerKeepsUploadsWhole(t *testing.T) {
 	kills, err := strconv.Atoi(setting(t, "COMPLETER_TEST_KILLS"))
 	must(t, err)
+	tiny := modeltest.TinyPath(t, "llama")
 	storetest.Each(t, func(t *testing.T, store string) {
 		random := rand.New(rand.NewPCG(1, 1))
 		var acknowledged [3]int64
 		var unacknowledged int64
 		for round := 0; ; round++ {
-			p, r := serve(t, store, modeltest.TinyPath(t, "llama")), open(t, store, Limits{})
+			p, r := serve(t, store, tiny), open(t, store, Limits{})
 			for i, promised := range acknowledged {
 				acknowledged[i] = p.wholeRelease(r, fmt.Sprint(i))
 				if extra := acknowledged[i] - promised; extra != 0 && extra != 1 {

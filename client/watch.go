@@ -53,7 +53,7 @@ func (c *Client) Watch(ctx context.Context, session, dir string, notify func(Rep
 	m.visitor = source.Visitor{Folder: w.addFolder, Excludes: w.addExcludes}
 	err = w.run(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Ending ctx is how a watch is stopped.
+		return nil
 	}
 	return err
 }
@@ -87,7 +87,7 @@ func (w *watch) run(ctx context.Context) error {
 			return ctx.Err()
 		case event := <-w.events.Events:
 			settled.Reset(w.mark(w.affected(event.Name)))
-		case <-w.events.Errors: // Events were lost.
+		case <-w.events.Errors: //nolint:errcheck // Whatever the cause, events may have been lost.
 			settled.Reset(w.mark("."))
 		case <-check.C:
 			if w.isStale(ctx) {

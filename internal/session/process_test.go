@@ -71,8 +71,11 @@ func (p process) upload(ctx context.Context, session string, f files) error {
 	if err != nil {
 		return err
 	}
-	for change := range f.changes() {
-		message := &completerv1.FileChange{Path: change.Path, Content: change.Content, Delete: change.Delete}
+	for path, content := range f {
+		message := &completerv1.FileChange{Path: path, Delete: content == gone}
+		if !message.GetDelete() {
+			message.Content = []byte(content)
+		}
 		if stream.Send(&completerv1.UploadFilesRequest{Session: session, Changes: []*completerv1.FileChange{message}}) != nil {
 			break // CloseAndRecv says why.
 		}

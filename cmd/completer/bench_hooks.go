@@ -86,11 +86,18 @@ func hooksTable(result bench.HooksResult) *report.Table {
 	for _, i := range hooksToShow(result.Projects[0].Hooks) {
 		row := []string{result.Projects[0].Hooks[i].Name}
 		for _, p := range result.Projects {
-			row = append(row, fmt.Sprintf("%.1f", p.Hooks[i].Typing.Seconds()*1e6), fmt.Sprint(p.Hooks[i].FirstUse.Microseconds()))
+			row = append(row, microseconds(p.Hooks[i].Typing), microseconds(p.Hooks[i].FirstUse))
 		}
 		table.Add(row...)
 	}
 	return table
+}
+
+func microseconds(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.1f", d.Seconds()*1e6)
 }
 
 // hooksToShow numbers the presets, and then the slowest few combinations.

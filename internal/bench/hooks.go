@@ -1,11 +1,14 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"math/rand/v2"
+	"path"
 	"runtime"
+	"slices"
 	"time"
 
 	"completer/internal/model"
@@ -51,21 +54,22 @@ type HooksProject struct {
 type HookCost struct {
 	Name   string
 	Preset bool
-	// Typing is the cost after the first request in a file. FirstUse is that of a generation's first lines, and
-	// includes whatever the generation works out once and keeps.
+	// Typing is the cost after the first request in a file. FirstUse, measured for presets, is that of a
+	// generation's first lines, and includes whatever the generation works out once and keeps.
 	Typing, FirstUse time.Duration
 }
 
 // Hooks times the index, and each strategy on the model's real distributions along the same lines of each project.
 func Hooks(ctx context.Context, c HooksConfig) (result HooksResult, err error) {
+	drawn, err := drawFiles(c.Corpus, slices.Max(c.Sizes))
+	if err != nil {
+		return result, err
+	}
 	var sample *hookSample
 	for _, size := range c.Sizes {
 		fmt.Fprintf(c.Progress, "indexing %g MB\n", float64(size)/1e6)
-		files, project, err := tokenizedProject(c, size)
-		if err != nil {
-			return result, err
-		}
-		index := project.index(c.Model.Vocabulary().Pieces, files)
+		var project HooksProject
+		index := project.index(c.Model.Vocabulary().Pieces, project.take(c.Model, drawn, size))
 		if sample == nil {
 			fmt.Fprintln(c.Progress, "running the model")
 			if sample, err = recordSample(ctx, c, index, &result); err != nil {
@@ -81,23 +85,33 @@ func Hooks(ctx context.Context, c HooksConfig) (result HooksResult, err error) {
 	return result, nil
 }
 
-func tokenizedProject(c HooksConfig, size int64) (files []ngram.File, project HooksProject, err error) {
-	dir, err := os.MkdirTemp("", "completer-bench-")
+// drawFiles returns the files of corpus in a fixed random order, until they hold so many bytes.
+func drawFiles(corpus string, bytes int64) (drawn []source.File, err error) {
+	files, _, err := source.Walk(corpus)
 	if err != nil {
-		return nil, project, err
+		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	if _, err := drawProject(dir, c.Corpus, size); err != nil {
-		return nil, project, err
+	var total int64
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(files)) {
+		if source.IsIgnoreFile(path.Base(files[i].Path)) {
+			continue
+		}
+		if drawn, total = append(drawn, files[i]), total+int64(len(files[i].Content)); total >= bytes {
+			return drawn, nil
+		}
 	}
-	drawn, _, err := source.Walk(dir)
-	for _, file := range drawn {
-		tokens := c.Model.Encode(nil, source.Text(file.Content))
+	return nil, fmt.Errorf("%s has %d bytes of source and %d are needed; name a larger folder, or lower --megabytes", corpus, total, bytes)
+}
+
+// take tokenizes files until they hold so many bytes.
+func (p *HooksProject) take(tokenizer model.Tokenizer, drawn []source.File, bytes int64) (files []ngram.File) {
+	for ; p.Bytes < bytes; p.Files++ {
+		file := drawn[p.Files]
+		tokens := tokenizer.Encode(nil, source.Text(file.Content))
 		files = append(files, ngram.File{Path: file.Path, Tokens: tokens})
-		project.Bytes, project.Tokens = project.Bytes+int64(len(file.Content)), project.Tokens+len(tokens)
+		p.Bytes, p.Tokens = p.Bytes+int64(len(file.Content)), p.Tokens+len(tokens)
 	}
-	project.Files = len(files)
-	return files, project, err
+	return files
 }
 
 // index builds the project's index, and then saves files from all over it, as a day's work would.
@@ -119,22 +133,23 @@ func (p *HooksProject) index(pieces []string, files []ngram.File) *ngram.Index {
 }
 
 func timeHooks(ctx context.Context, c HooksConfig, sample *hookSample, index *ngram.Index) (costs []HookCost, err error) {
-	add := func(name string, isPreset bool, s strategy.Strategy) {
-		if s != nil && ctx.Err() == nil {
-			generation := index.Update(nil, nil) // with nothing kept for another strategy
-			costs = append(costs, HookCost{name, isPreset, 0, sample.time(s, generation, 0)})
-			costs[len(costs)-1].Typing = sample.time(s, generation, 1)
-		}
-	}
 	for _, p := range c.Presets.All() {
-		add(p.Name, true, p.Strategy)
+		if p.Strategy != nil && ctx.Err() == nil {
+			costs = append(costs, HookCost{Name: p.Name, Preset: true, FirstUse: sample.time(p.Strategy, index, 0)})
+			costs[len(costs)-1].Typing = sample.time(p.Strategy, index, 1)
+		}
 	}
 	for _, spec := range combinations(c.Combinations) {
 		rule, err := strategy.New(spec.Spec)
-		if err != nil {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		add(spec.name, false, rule)
+		cost := HookCost{Name: spec.name}
+		if spec.Smoothing == strategy.KneserNey && spec.Mask == strategy.NoMask {
+			sample.time(rule, index, 0) // the generation keeps these counts, for every mask
+		}
+		cost.Typing = sample.time(rule, index, 1)
+		costs = append(costs, cost)
 	}
 	return costs, ctx.Err()
 }

@@ -16,7 +16,7 @@ import (
 
 // The sample is a run of lines in each of some files.
 const (
-	hookFiles = 20
+	hookFiles = 12
 	hookLines = 4
 )
 

@@ -58,6 +58,11 @@ func (t *tally) addCounts(counts Counts, sign int32) {
 
 // drain appends the sums that are not zero to dst, and leaves the tally empty.
 func (t *tally) drain(dst Counts) Counts {
+	most := 0
+	for _, word := range t.touched {
+		most += bits.OnesCount64(word)
+	}
+	dst = slices.Grow(dst, most)
 	for i, word := range t.touched {
 		for ; word != 0; word &= word - 1 {
 			token := i<<6 | bits.TrailingZeros64(word)

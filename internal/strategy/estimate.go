@@ -26,7 +26,7 @@ type estimate struct {
 
 func (p *Probe) estimate(s source) *estimate {
 	l := p.lookup(s.query)
-	e, known := p.estimates.get(s, p.step)
+	e, known := p.estimates.get(s)
 	if known {
 		return e
 	}

@@ -65,7 +65,7 @@ type selectionKey struct {
 }
 
 func (p *Probe) selection(source source, m mask, e *estimate) *selection {
-	s, known := p.selections.get(selectionKey{source, m}, p.step)
+	s, known := p.selections.get(selectionKey{source, m})
 	if known {
 		return s
 	}

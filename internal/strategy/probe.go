@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"cmp"
+	"sync"
 	"time"
 
 	"completer/internal/ngram"
@@ -16,8 +17,6 @@ type Probe struct {
 	model     ranking
 	cost      Cost
 
-	// step numbers the calls of At. The memos keep their memory from one to the next.
-	step       int
 	counters   map[corpus]*counter
 	lookups    memo[query, lookup]
 	estimates  memo[source, estimate]
@@ -47,7 +46,9 @@ type source struct {
 func NewProbe(cursor Cursor) *Probe {
 	return &Probe{
 		cursor: cursor, counters: map[corpus]*counter{},
-		lookups: memo[query, lookup]{}, estimates: memo[source, estimate]{}, selections: memo[selectionKey, selection]{},
+		lookups:    newMemo[query, lookup](&lookupPool),
+		estimates:  newMemo[source, estimate](&estimatePool),
+		selections: newMemo[selectionKey, selection](&selectionPool),
 	}
 }
 
@@ -56,7 +57,13 @@ func NewProbe(cursor Cursor) *Probe {
 func (p *Probe) At(generated []int32, probs []float32) {
 	p.generated, p.cost = generated, Cost{}
 	p.model.reset(probs)
-	p.step++
+	p.forget()
+}
+
+func (p *Probe) forget() {
+	p.lookups.forget()
+	p.estimates.forget()
+	p.selections.forget()
 }
 
 // Signals are what the activation rules look at.
@@ -109,6 +116,7 @@ func (h hook) Steer(generated []int32, probs []float32) Cost {
 	start := time.Now()
 	h.probe.At(generated, probs)
 	h.probe.Outcome(h.rule).write()
+	h.probe.forget()
 	cost := h.probe.cost
 	cost.Mix = time.Since(start) - cost.Adjust - cost.Query
 	return cost
@@ -152,7 +160,7 @@ type lookup struct {
 }
 
 func (p *Probe) lookup(q query) *lookup {
-	l, known := p.lookups.get(q, p.step)
+	l, known := p.lookups.get(q)
 	if known {
 		return l
 	}
@@ -173,21 +181,32 @@ func (p *Probe) lookup(q query) *lookup {
 	return l
 }
 
-// memo keeps values by key, each known for one step.
-type memo[K comparable, V any] map[K]*stamped[V]
-
-type stamped[V any] struct {
-	value V
-	step  int
+// memo keeps values by key for one step. Their buffers can be as long as the vocabulary, and fresh memory for each
+// request would cost more than the work done in it, so they come from a pool that all probes share.
+type memo[K comparable, V any] struct {
+	values map[K]*V
+	pool   *sync.Pool
 }
 
-// get returns a key's value, and whether it was already asked for in this step. If not, the caller fills it in.
-func (m memo[K, V]) get(key K, step int) (value *V, known bool) {
-	s := m[key]
-	if s == nil {
-		s = new(stamped[V])
-		m[key] = s
+var lookupPool, estimatePool, selectionPool sync.Pool
+
+func newMemo[K comparable, V any](pool *sync.Pool) memo[K, V] { return memo[K, V]{map[K]*V{}, pool} }
+
+// get returns a key's value, and whether it is known. If not, it holds leftovers, and the caller fills it in.
+func (m memo[K, V]) get(key K) (value *V, known bool) {
+	if value, known = m.values[key]; known {
+		return value, true
 	}
-	known, s.step = s.step == step, step
-	return &s.value, known
+	if value, _ = m.pool.Get().(*V); value == nil {
+		value = new(V)
+	}
+	m.values[key] = value
+	return value, false
+}
+
+func (m memo[K, V]) forget() {
+	for _, value := range m.values {
+		m.pool.Put(value)
+	}
+	clear(m.values)
 }

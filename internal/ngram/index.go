@@ -9,7 +9,7 @@
 // and the prefix is added. Its Match works on canonical tokens, where indentation does not break a match. Its Counter
 // gives exact counts of the model's own tokens, over whole files, identifiers or invocations.
 //
-// Building takes time and memory in proportion to the tokens, about 22 bytes each. A query takes a binary search for
+// Building takes time and memory in proportion to the tokens, about 19 bytes each. A query takes a binary search for
 // each token of context in each segment, time in proportion to the distinct tokens in its answer, and a scan of the
 // current file.
 package ngram

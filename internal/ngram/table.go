@@ -9,7 +9,7 @@ import "sort"
 // few hundred positions are compared with a context in microseconds. So only a frequent context's range is sorted by
 // one more token, and it also keeps its counts ready. A query narrows the range a token at a time until the context
 // is rare, and then compares what is left. Its cost does not depend on how often the context occurs, and the build
-// passes over a position once for each frequent context that it follows: about four times in real code.
+// passes over a position once for each frequent context that it follows: three to six times in real code.
 type table struct {
 	// text holds files, with a separator before and after each.
 	text []int32

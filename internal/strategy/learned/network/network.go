@@ -18,7 +18,7 @@ import (
 // The widths of the network's inputs.
 const (
 	PlaceFeatures     = 48
-	CandidateFeatures = 56
+	CandidateFeatures = 64
 )
 
 const (

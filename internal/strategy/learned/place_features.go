@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"completer/internal/similar"
-	"completer/internal/strategy/learned/network"
 )
 
 // describePlaces fills in the features of each place. All lie between about -2 and 2.
@@ -16,14 +15,13 @@ func (r *Reader) describePlaces() {
 	}
 	ours := r.lineUpTo(r.here)
 	r.step.Places = r.step.Places[:0]
-	for i, place := range r.places {
+	for _, place := range r.places {
 		l := &r.lines[r.cells[place+1].line]
-		row := append(r.step.Places, l.near, l.far, l.near-nearest, l.far-farthest)
+		row := append(r.step.Places, 2*l.near, 2*l.far, 2*(l.near-nearest), 2*(l.far-farthest))
 		row = r.appendAlignment(row, place)
 		row = r.appendLine(row, place, ours)
 		row = r.appendOrigin(row, place)
-		row = r.appendOutlook(row, place)
-		r.step.Places = row[:(i+1)*network.PlaceFeatures]
+		r.step.Places = r.appendOutlook(row, place)
 	}
 }
 
@@ -135,7 +133,9 @@ func (r *Reader) appendOutlook(row []float32, place int32) []float32 {
 		known, names = known+rarity*r.recencyOf(use), names+rarity
 	}
 	twins := r.usages.of(aLine, l.hash)
-	return append(row, next.rarity, firstName, r.lately(place, r.keys[place+1].symbol), logOf(float32(l.end-place-2)),
+	symbol := r.keys[place+1].symbol
+	return append(row, next.rarity, flag(next.is(similar.Break)), firstName,
+		r.lately(place, symbol), r.recencyOf(r.usages.of(aSymbol, uint32(symbol))), logOf(float32(l.end-place-2)),
 		logOf(2*unknown), known/names, r.recencyOf(twins), logOf(float32(twins.prefix)+float32(twins.project)))
 }
 

@@ -43,6 +43,9 @@ func Load(o Options) (*Set, error) {
 			return nil, err
 		}
 	}
+	if err := s.addLearned(o.MixerFile); err != nil {
+		return nil, err
+	}
 	if o.PresetsFile != "" {
 		if err := s.addFile(o.PresetsFile); err != nil {
 			return nil, err

@@ -1,0 +1,105 @@
+package tune
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"completer/internal/kernel"
+	"completer/internal/strategy/learned/network"
+)
+
+var (
+	// A batch is split into a fixed number of shards, so the result does not depend on the number of cores.
+	batchLines, shards = 24, 4
+	// The learning rates from random weights, and from fitted ones.
+	scratchRate, refitRate = 4e-3, 4e-4
+	weightDecay            = 0.05
+	// guessWeight is the weight of the loss of the guess from places alone.
+	guessWeight = float32(0.1)
+	linePower   = 0.0
+	lineFloor   = 0.0
+)
+
+// fit returns the weights after epochs passes of AdamW over the lines. The rate rises briefly, and then falls to zero.
+func fit(ctx context.Context, start network.Weights, lines []line, epochs int, rate float64, progress func(done, all int)) (network.Weights, error) {
+	optimiser := adam{weights: slices.Clone(start), mean: make([]float32, len(start)), square: make([]float32, len(start))}
+	workers, random := make([]worker, shards), randomOf("fit")
+	lines = slices.Clone(lines)
+	steps := epochs * ((len(lines) + batchLines - 1) / batchLines)
+	for epoch := range epochs {
+		random.Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
+		for batch := range slices.Chunk(lines, batchLines) {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			done := float64(optimiser.steps+1) / float64(steps)
+			optimiser.step(gradientOf(workers, optimiser.weights, batch), rate*min(done*20, 1-done))
+		}
+		progress(epoch+1, epochs)
+	}
+	return optimiser.weights, nil
+}
+
+func gradientOf(workers []worker, weights network.Weights, batch []line) network.Weights {
+	var working sync.WaitGroup
+	for shard := range workers {
+		working.Go(func() {
+			workers[shard].gradient.Reset(weights)
+			for i := shard; i < len(batch); i += len(workers) {
+				workers[shard].learn(weights, batch[i])
+			}
+		})
+	}
+	working.Wait()
+	sum := workers[0].gradient.Sum
+	for i := range workers[1:] {
+		kernel.Axpy(sum, 1, workers[1+i].gradient.Sum)
+	}
+	return sum
+}
+
+// worker has a pass and an input for each step of a line.
+type worker struct {
+	gradient network.Gradient
+	passes   []network.Pass
+	inputs   []network.Input
+}
+
+// learn adds a line's gradient.
+func (w *worker) learn(weights network.Weights, l line) {
+	for len(w.passes) < len(l.steps) {
+		w.passes, w.inputs = append(w.passes, network.Pass{}), append(w.inputs, network.Input{})
+	}
+	chance := 1.0
+	for i := range l.steps {
+		l.steps[i].load(&w.inputs[i])
+		chance *= float64(w.passes[i].Forward(weights, &w.inputs[i])[l.steps[i].want])
+		if l.steps[i].want == 0 {
+			chance = 0
+		}
+	}
+	weight := float32(lineFloor + math.Pow(chance, linePower))
+	for i, step := range l.steps {
+		w.passes[i].Backward(&w.gradient, &w.inputs[i], step.want, weight, guessWeight)
+	}
+}
+
+type adam struct {
+	weights      network.Weights
+	mean, square []float32
+	steps        int
+}
+
+func (a *adam) step(gradient network.Weights, rate float64) {
+	const meanDecay, squareDecay = 0.9, 0.99
+	a.steps++
+	size := float32(rate * math.Sqrt(1-math.Pow(squareDecay, float64(a.steps))) / (1 - math.Pow(meanDecay, float64(a.steps))))
+	for i, g := range gradient {
+		g += 1e-12 // keeps a dead unit's averages from becoming denormal numbers, which are slow
+		a.mean[i] += (1 - meanDecay) * (g - a.mean[i])
+		a.square[i] += (1 - squareDecay) * (g*g - a.square[i])
+		a.weights[i] -= size*a.mean[i]/(float32(math.Sqrt(float64(a.square[i])))+1e-6) + float32(rate*weightDecay)*a.weights[i]
+	}
+}

@@ -43,6 +43,7 @@ type cli struct {
 
 	// Setting up.
 	ShellCompletion shellCmd `cmd:"" help:"Print the script that makes Tab complete these commands in a shell."`
+	Tune            tuneCmd  `cmd:"" help:"Refit the learned strategy to your model and code."`
 }
 
 func (*cli) Help() string {

@@ -19,11 +19,11 @@ type tuneCmd struct {
 	Dirs []string `arg:"" name:"dir" help:"Projects to fit on, one folder each." type:"existingdir"`
 	modelFlags
 
-	Out          string   `help:"The file to write, for serve --mixer." default:"mixer.json" type:"path" env:"-"`
+	Out          string   `help:"The file to write, for serve --mixer-file." default:"mixer.json" type:"path" env:"-"`
 	HeldOut      []string `help:"Projects to check on (default: one file in five of the others)." placeholder:"DIR" type:"existingdir" env:"-"`
 	Lines        int      `help:"How many lines of code to draw." default:"4000" env:"-"`
 	Epochs       int      `help:"Passes over those lines." default:"4" env:"-"`
-	Mixer        string   `help:"The mixer to start from (default: the built-in one)." placeholder:"FILE"`
+	MixerFile    string   `help:"The mixer to start from (default: the built-in one)." placeholder:"FILE"`
 	FromScratch  bool     `help:"Start from the model alone, not from a mixer. This takes about 20,000 lines." env:"-"`
 	PromptTokens int      `help:"The prompt's budget, as given to serve." default:"1024"`
 	Outputs      string   `help:"A folder that keeps the model's outputs for the next run. It holds the projects' code." placeholder:"DIR" type:"path" env:"-"`
@@ -37,7 +37,7 @@ If it is worse there than the mixer that it started from, nothing is written and
 Example:
 
 	completer tune --model HuggingFaceTB/SmolLM2-135M --out mixer.json ~/src/shop ~/src/billing
-	completer serve --model HuggingFaceTB/SmolLM2-135M --mixer mixer.json`
+	completer serve --model HuggingFaceTB/SmolLM2-135M --mixer-file mixer.json`
 }
 
 // Validate refuses what would otherwise fail only after the model has run.
@@ -76,7 +76,7 @@ func (c *tuneCmd) Run(ctx context.Context) error {
 	if err := os.WriteFile(c.Out, append(data, '\n'), 0o644); err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "wrote %s; use it with: completer serve --mixer %[1]s\n", c.Out)
+	fmt.Fprintf(os.Stderr, "wrote %s; use it with: completer serve --mixer-file %[1]s\n", c.Out)
 	return c.print(result)
 }
 
@@ -88,7 +88,7 @@ func (c *tuneCmd) tuneOptions() (tune.Options, error) {
 		return o, err
 	}
 	if o.Projects, o.HeldOut = projects[:len(c.Dirs)], projects[len(c.Dirs):]; !c.FromScratch {
-		o.Start, err = learned.Load(c.Mixer)
+		o.Start, err = learned.Load(c.MixerFile)
 	}
 	return o, err
 }

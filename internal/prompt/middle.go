@@ -58,7 +58,7 @@ func (b *Builder) quotedSuffix(suffix []int32, budget int) []int32 {
 // fillMiddle moves the prefix, up to the cursor's line, into the head and before the suffix. The model reads the
 // rest, and whatever is typed later, as the start of the middle. So typing appends to the prompt here too.
 func (b *Builder) fillMiddle(frame *Frame, prefix, suffix []int32) {
-	split := max(frame.Start, len(prefix)-openTokens, b.lexicon.LineStart(prefix, len(prefix))-1)
+	split := max(frame.Start, len(prefix)-openTokens, b.lexicon.LineStart(prefix, len(prefix)))
 	frame.Head = append(append(frame.Head, b.markers.prefix), prefix[frame.Start:split]...)
 	frame.Head = append(append(frame.Head, b.markers.suffix), suffix...)
 	frame.Head = append(frame.Head, b.markers.middle)

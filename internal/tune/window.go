@@ -15,6 +15,8 @@ import (
 // it is about as stale.
 var WindowLines = 24
 
+var buildTasks = task.Build
+
 // setting is how much a window is given to work with. The mixer must be right in all of them.
 type setting int
 
@@ -40,7 +42,7 @@ type window struct {
 
 // drawWindows returns windows that hold about lines lines of code. With more lines, the list only grows longer.
 func drawWindows(projects []*task.Project, tokenizer model.Tokenizer, empty *ngram.Index, lines int, heldOut bool) ([]*window, error) {
-	tasks, err := task.Build(projects, tokenizer, task.Options{Kinds: []task.Kind{task.WholeLine}, Count: lines, Window: WindowLines})
+	tasks, err := buildTasks(projects, tokenizer, task.Options{Kinds: []task.Kind{task.WholeLine}, Count: lines, Window: WindowLines})
 	if err != nil {
 		return nil, err
 	}

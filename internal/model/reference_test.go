@@ -63,37 +63,25 @@ func TestReferenceTokens(t *testing.T) {
 	}
 }
 
-// maxDivergence is the mean KL divergence allowed for each model, in nats. GPT-2 has a few huge activations, which 8
-// bits round badly; the test shows what llama.cpp's own Q8_0 loses on it.
-var maxDivergence = map[string]float64{"HuggingFaceTB/SmolLM2-135M": 0.012, "openai-community/gpt2": 0.02}
+// maxDivergence is the mean KL divergence allowed, in nats.
+const maxDivergence = 0.012
 
 func TestReferenceLogits(t *testing.T) {
-	for name, limit := range maxDivergence {
+	for _, name := range []string{"HuggingFaceTB/SmolLM2-135M", "openai-community/gpt2"} {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			texts, want := readLogits(t, name)
 			labels, results := []string{"transformers"}, [][][]float32{want}
 			for _, o := range engines() {
 				got := runTexts(t, o, name, texts)
 				for i, other := range results {
-					if !(compare(t, o.Engine+" from "+labels[i], other, got) <= limit) {
-						t.Errorf("that is over %v", limit)
+					if !(compare(t, o.Engine+" from "+labels[i], other, got) <= maxDivergence) {
+						t.Errorf("that is over %v", maxDivergence)
 					}
 				}
 				labels, results = append(labels, o.Engine), append(results, got)
-				if o.Engine == load.LlamaCpp {
-					compare(t, "llamacpp in Q8_0 from transformers", want, runTexts(t, o, quantized(t, name), texts))
-				}
 			}
 		})
 	}
-}
-
-func quantized(t *testing.T, name string) string {
-	path := filepath.Join(t.TempDir(), "q8.gguf")
-	if err := load.Convert(t.Context(), name, path, true, nil); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 func runTexts(t *testing.T, o load.Options, name string, texts [][]int32) (logits [][]float32) {

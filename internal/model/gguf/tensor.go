@@ -17,7 +17,7 @@ const (
 	F32 Type = 0
 	F16 Type = 1
 	// Q8_0 is blocks of 32 values: a half-precision scale, then 32 signed bytes.
-	Q8_0 Type = 8 //nolint:revive // ggml's name
+	Q8_0 Type = 8
 	BF16 Type = 30
 )
 

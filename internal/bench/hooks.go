@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"path"
 	"runtime"
 	"slices"
 	"time"
@@ -83,24 +81,6 @@ func Hooks(ctx context.Context, c HooksConfig) (result HooksResult, err error) {
 		result.Projects = append(result.Projects, project)
 	}
 	return result, nil
-}
-
-// drawFiles returns the files of corpus in a fixed random order, until they hold so many bytes.
-func drawFiles(corpus string, bytes int64) (drawn []source.File, err error) {
-	files, _, err := source.Walk(corpus)
-	if err != nil {
-		return nil, err
-	}
-	var total int64
-	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(files)) {
-		if source.IsIgnoreFile(path.Base(files[i].Path)) {
-			continue
-		}
-		if drawn, total = append(drawn, files[i]), total+int64(len(files[i].Content)); total >= bytes {
-			return drawn, nil
-		}
-	}
-	return nil, fmt.Errorf("%s has %d bytes of source and %d are needed; name a larger folder, or lower --megabytes", corpus, total, bytes)
 }
 
 // take tokenizes files until they hold so many bytes.

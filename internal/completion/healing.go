@@ -99,25 +99,37 @@ func isLetterPair(text string, i int) bool {
 // contradict what was typed get zero. It returns the factor by which the layout lowers the confidence, or zero if no
 // token is left.
 func (h *healing) distribution(probs, logits []float32, written string) float64 {
-	if len(written) < len(h.typed) {
+	logits, pending := logits[:len(probs)], h.typed[min(len(written), len(h.typed)):]
+	switch {
+	case pending == " ": // Half the vocabulary agrees with that.
+		logits = masked(probs, logits, h.spaced)
+	case pending != "":
 		h.agree(probs, logits, len(written))
-	} else {
-		copy(probs, logits)
-		for _, token := range h.unused {
-			probs[token] = never
-		}
+		logits = probs
+	case h.used != nil:
+		logits = masked(probs, logits, h.used)
 	}
-	kernel.Softmax(probs, probs)
-	if h.depth == anyDepth || len(written) > len(h.typed) && !isBlank(written[len(h.typed):]) {
+	kernel.Softmax(probs, logits)
+	switch {
+	case h.depth == anyDepth, len(written) > len(h.typed) && !isBlank(written[len(h.typed):]):
 		return 1
+	case pending == "":
+		kernel.Mul(probs, h.code[h.depth])
+	default:
+		h.forbidBlanks(probs, pending, h.depth)
 	}
-	h.forbidBlanks(probs, h.typed[min(len(written), len(h.typed)):])
 	left := kernel.Sum(probs)
 	if left < 1e-30 {
 		return 0
 	}
 	kernel.Scale(probs, 1/left)
 	return min(1, float64(left)/likelyLayout)
+}
+
+func masked(dst, logits, mask []float32) []float32 {
+	copy(dst, logits)
+	kernel.Axpy(dst, 1, mask)
+	return dst
 }
 
 // agree copies the logits of the tokens that agree with the typed text from offset on.
@@ -145,17 +157,17 @@ func (h *healing) agree(dst, logits []float32, offset int) {
 	}
 }
 
-// forbidBlanks zeroes the tokens that would leave the cursor's line blank, or indent it further than is allowed.
-func (h *healing) forbidBlanks(probs []float32, pending string) {
+// forbidBlanks zeroes the tokens that would, after pending, leave the cursor's line blank or indent it too far.
+func (l *lexicon) forbidBlanks(probs []float32, pending string, d depth) {
 	for _, blank := range blanks {
-		for _, token := range h.starting(pending + string(blank)) {
-			piece := h.Pieces[token][len(pending):]
-			if after := piece[len(indentation(piece)):]; h.depth == typedDepth || after != "" && isBlank(after[:1]) {
+		for _, token := range l.starting(pending + string(blank)) {
+			piece := l.Pieces[token][len(pending):]
+			if after := piece[len(indentation(piece)):]; d == typedDepth || after != "" && isBlank(after[:1]) {
 				probs[token] = 0
 			}
 		}
 	}
-	for _, token := range h.Special {
+	for _, token := range l.Special {
 		probs[token] = 0
 	}
 }
@@ -178,13 +190,14 @@ func (h *healing) indentTokens() int {
 const maxIndentTokens = 24
 
 // indentProbability returns the probability of one of those tokens, given the line breaks that it holds.
-func (h *healing) indentProbability(logits []float32, token int32) float64 {
-	piece := h.Pieces[token]
-	total := 0.0
-	for _, other := range h.starting(piece[:strings.LastIndexByte(piece, '\n')+1]) {
-		if gap := logits[other] - logits[token]; gap > -12 {
-			total += math.Exp(float64(gap))
+func (h *healing) indentProbability(scratch, logits []float32, token int32) float64 {
+	kernel.Softmax(scratch, logits[:len(scratch)])
+	piece, total := h.Pieces[token], float32(1)
+	if breaks := piece[:strings.LastIndexByte(piece, '\n')+1]; breaks != "" {
+		total = math.SmallestNonzeroFloat32
+		for _, other := range h.starting(breaks) {
+			total += scratch[other]
 		}
 	}
-	return 1 / total
+	return float64(scratch[token] / total)
 }

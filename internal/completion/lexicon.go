@@ -16,14 +16,16 @@ type lexicon struct {
 	*model.Vocabulary
 	// sorted holds the tokens that have text, in the order of their pieces.
 	sorted []int32
-	// unused are the ids that are neither text nor special, and must never be chosen.
-	unused []int32
-	// nothing is a row of logits that allows no token.
-	nothing []float32
+	// The masks are added to logits. The first allows no token, the second those that start with a space, and the
+	// third all but the ids that are neither text nor special. It is nil if there are none.
+	nothing, spaced, used []float32
+	// code holds, for each depth, a factor that is zero for the tokens that must not come right at the cursor.
+	code [greaterDepth + 1][]float32
 }
 
 func newLexicon(vocabulary *model.Vocabulary) *lexicon {
-	l := &lexicon{Vocabulary: vocabulary, nothing: slices.Repeat([]float32{never}, len(vocabulary.Pieces))}
+	size := len(vocabulary.Pieces)
+	l := &lexicon{Vocabulary: vocabulary, nothing: slices.Repeat([]float32{never}, size)}
 	special := map[int32]bool{vocabulary.End: true}
 	for _, token := range vocabulary.Special {
 		special[token] = true
@@ -32,10 +34,21 @@ func newLexicon(vocabulary *model.Vocabulary) *lexicon {
 		if token := int32(i); piece != "" {
 			l.sorted = append(l.sorted, token)
 		} else if !special[token] {
-			l.unused = append(l.unused, token)
+			if l.used == nil {
+				l.used = make([]float32, size)
+			}
+			l.used[token] = never
 		}
 	}
 	slices.SortFunc(l.sorted, func(a, b int32) int { return strings.Compare(l.Pieces[a], l.Pieces[b]) })
+	l.spaced = slices.Clone(l.nothing)
+	for _, token := range l.starting(" ") {
+		l.spaced[token] = 0
+	}
+	for _, d := range []depth{typedDepth, greaterDepth} {
+		l.code[d] = slices.Repeat([]float32{1}, size)
+		l.forbidBlanks(l.code[d], "", d)
+	}
 	return l
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"completer/internal/completion/scheduler"
 	"completer/internal/metrics"
-	"completer/internal/ngram"
 	"completer/internal/prompt"
 	"completer/internal/source"
 	"completer/internal/strategy"
@@ -75,18 +74,6 @@ func (s *Service) prepare(ctx context.Context, j job) (*run, error) {
 	r.stats.PromptTokens = len(r.prompt)
 	r.observe(metrics.Tokenize, time.Since(start))
 	return r, nil
-}
-
-// locate returns the path under which the index holds the current file, or else path.
-func locate(index *ngram.Index, path string, prefix []int32) string {
-	if path == "" {
-		stored, _ := index.Identify(prefix)
-		return stored
-	}
-	if stored, ok := index.Resolve(path); ok {
-		return stored
-	}
-	return path
 }
 
 // frame returns the frame for a prefix of the given number of tokens before healing.
@@ -160,10 +147,10 @@ func (r *run) open(ctx context.Context, draft func(generated []int32) []int32) (
 			}
 		}
 		if n < len(r.prompt) {
-			odds *= r.healing.indentProbability(r.lease.Known(r.prompt[:n]), r.prompt[n])
+			odds *= r.healing.indentProbability(*r.probs, r.lease.Known(r.prompt[:n]), r.prompt[n])
 		}
 	}
-	r.layout = min(1, odds/likelyLayout)
+	r.layout = min(1, max(odds, 1e-9)/likelyLayout)
 	r.stats.CachedTokens = len(before) - r.lease.Prefilled
 	return nil
 }

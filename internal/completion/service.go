@@ -30,7 +30,7 @@ const (
 
 const (
 	minPromptTokens = 32
-	// defaultCacheBytes holds about twenty sequences of CodeGen-350M.
+	// defaultCacheBytes holds about fifteen sequences of CodeGen-350M.
 	defaultCacheBytes = 1 << 30
 )
 

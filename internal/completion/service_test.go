@@ -88,6 +88,10 @@ func TestExplanationCitesTheProject(t *testing.T) {
 		t.Errorf("suggested %q, and explained %q", got.Text, text)
 	}
 
+	request.Path = "lib/pkg/a.py"
+	if e := complete(t, service, request).Tokens[0]; e.Line != 3 {
+		t.Errorf("a new file was taken for the stored one with the same name: %+v", e)
+	}
 	for _, path := range []string{"pkg/a.py", `pkg\a.py`, "./pkg/a.py", "/home/u/p/pkg/a.py", `C:\p\pkg\a.py`} {
 		request.Path = path
 		for _, e := range complete(t, service, request).Tokens {

@@ -35,7 +35,7 @@ func (s *service) UploadFiles(stream uploadStream) error {
 		return err
 	}
 	response := &completerv1.UploadFilesResponse{Session: sessionToProto(result.Info)}
-	for _, skipped := range result.Skipped {
+	for _, skipped := range result.Skipped[:min(len(result.Skipped), maxSkipped)] {
 		response.Skipped = append(response.Skipped, &completerv1.SkippedFile{Path: skipped.Path, Reason: skipped.Reason})
 	}
 	return stream.SendAndClose(response)
@@ -106,3 +106,6 @@ func sessionToProto(info session.Info) *completerv1.Session {
 		UpdateTime: timestamppb.New(info.Updated),
 	}
 }
+
+// maxSkipped keeps the answer to an upload within the 4 MB that gRPC clients take by default.
+const maxSkipped = 1000

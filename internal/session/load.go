@@ -149,7 +149,7 @@ func (m *Manager) tokenize(ctx context.Context, now snapshot, since int64) ([]ng
 
 const (
 	// tokenBytes is about what a token takes in an index; `completer bench sync` shows the memory held.
-	tokenBytes = 22
+	tokenBytes = 19
 	// hugeBytes is the size of index from which room is made before it is built, and not only after.
 	hugeBytes = 64 << 20
 )

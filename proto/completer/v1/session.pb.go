@@ -228,7 +228,7 @@ type UploadFilesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The session after the upload.
 	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
-	// The files that were left out. The rest were applied.
+	// The files that were left out, or the first 1,000 of them. The rest were applied.
 	Skipped       []*SkippedFile `protobuf:"bytes,2,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

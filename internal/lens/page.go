@@ -72,7 +72,7 @@ func (r *Results) addDepth(page *report.Page) {
 	var charts []report.Chart
 	for _, l := range r.Languages {
 		charts = append(charts, report.Chart{
-			Title: l.Name, XLabel: "Layer", YLabel: "Tokens correct by this layer, %", YMax: 100,
+			Title: l.Name, XLabel: "Layer", YLabel: "Correct so far, %", YMax: 100,
 			Series: []report.Series{
 				byLayer("common", l.Common.cumulative()), byLayer("uncommon", l.Uncommon.cumulative()),
 			},

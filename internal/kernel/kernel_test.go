@@ -166,6 +166,13 @@ func TestRotationKeepsProductsAndSpreadsOutliers(t *testing.T) {
 	})
 }
 
+// An emulator that lacked the set under test would otherwise pass by testing only the others.
+func TestTheSetAskedForIsThere(t *testing.T) {
+	if _, err := Active(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestUnknownKernelsAreRefused(t *testing.T) {
 	if _, err := choose("mmx"); err == nil || !strings.Contains(err.Error(), "portable") {
 		t.Errorf("got %v, want an error that lists the choices", err)

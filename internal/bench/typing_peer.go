@@ -47,15 +47,16 @@ func (p Peer) serve(ctx context.Context, args ...string) (*llamaServer, error) {
 	command := p.Command(running, "llama-server", append(args, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port))...)
 	var log bytes.Buffer
 	command.Stderr = &log
-	exited := make(chan error, 1)
-	go func() { exited <- command.Run(); close(exited) }()
+	var failure error
+	exited := make(chan struct{})
+	go func() { failure = command.Run(); close(exited) }()
 	s := &llamaServer{url: "http://" + address.String(), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
 	s.stop = func() { s.client.CloseIdleConnections(); cancel(); <-exited }
 	for {
 		select {
-		case err := <-exited:
+		case <-exited:
 			cancel()
-			return nil, fmt.Errorf("the peer's llama-server stopped: %w\n%s", err, log.Bytes()[max(0, log.Len()-1000):])
+			return nil, fmt.Errorf("the peer's llama-server stopped: %w\n%s", failure, log.Bytes()[max(0, log.Len()-1000):])
 		case <-time.After(50 * time.Millisecond):
 			if s.post(ctx, map[string]any{"prompt": "warm", "n_predict": 1}, new(any)) == nil {
 				return s, nil

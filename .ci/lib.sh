@@ -10,10 +10,10 @@ mkdir -p "$CI_CACHE/bin"
 # need_apt PACKAGE...
 need_apt() {
   dpkg -s "$@" >/dev/null 2>&1 && return
-  local root=()
-  [ "$(id -u)" = 0 ] || root=(sudo)
-  "${root[@]}" apt-get update -qq
-  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+  local elevate=()
+  [ "$(id -u)" = 0 ] || elevate=(sudo)
+  "${elevate[@]}" apt-get update -qq
+  "${elevate[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
 # need_tool NAME PACKAGE builds a command at the version that tools/NAME/go.mod pins.

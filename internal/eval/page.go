@@ -119,6 +119,9 @@ func (r *Results) addTimings(page *report.Page) {
 	if r.Parallel > 1 {
 		page.Text(fmt.Sprintf("%d windows ran at once, so these times include waiting for each other. --parallel 1 times lone requests.", r.Parallel))
 	}
+	if len(r.Timings) > 1 {
+		page.Text("A preset reuses the model's work for those before it. To time the model, run one preset.")
+	}
 	chart := report.Chart{Title: "Time outside the model", YLabel: "Microseconds a token", Bars: true, Wide: true}
 	outsideModel := tokenStages[:len(tokenStages)-1]
 	for _, stage := range outsideModel {

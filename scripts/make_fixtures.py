@@ -143,11 +143,21 @@ def save_reference(model: Any, ids: list[int], folder: Path) -> None:
     (folder / "reference.json").write_text(json.dumps({"text": TEXT, "tokens": ids}))
 
 
+def save_views(folder: Path) -> None:
+    """Saves views of one storage, in both of PyTorch's formats. Its values are multiples of the least half."""
+    base = (torch.arange(-6, 6) * 2.0**-24).to(torch.float16).reshape(3, 4)
+    views = {"whole": base, "transposed": base.T, "row": base[1], "mask": torch.ones(1, 1, 2, 2, dtype=torch.bool)}
+    folder.mkdir(exist_ok=True)
+    torch.save(views, folder / "archive.bin")
+    torch.save(views, folder / "legacy.bin", _use_new_zipfile_serialization=False)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     out = parser.parse_args().out
     torch.set_grad_enabled(False)
+    save_views(out / "views")
     for family in CONFIGS:
         torch.manual_seed(0)
         folder = out / family

@@ -2,8 +2,8 @@
 // llama.cpp expects. It knows CodeGen (written as phi2), Llama, Qwen2 and GPT-2.
 //
 // A setting or a tensor that the output cannot express is an error, never dropped. Weights keep their precision unless
-// another is asked for. Safetensors are mapped and converted a tensor at a time; a pytorch_model.bin is read whole, as
-// float32. The output appears complete or not at all, so any number of processes may convert to the same path.
+// another is asked for. The weights are mapped, and converted a tensor at a time. The output appears complete or not
+// at all, so any number of processes may convert to the same path.
 package convert
 
 import (

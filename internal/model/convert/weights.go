@@ -55,7 +55,7 @@ func (w *weights) add(path string) error {
 	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
 		err = errors.New("it is a Git LFS pointer, not the weights; run `git lfs pull`")
 	case filepath.Ext(path) == ".bin":
-		tensors, err = readPyTorch(path)
+		tensors, err = parsePyTorch(data)
 	default:
 		tensors, err = ParseSafetensors(data)
 	}

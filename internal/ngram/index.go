@@ -18,6 +18,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -32,6 +33,8 @@ type Index struct {
 	vocabulary *Vocabulary
 	parts      []part
 	derived    derived
+	// postponed is set if Patch left a merge or a rebuild undone.
+	postponed bool
 }
 
 // part is a segment as one generation sees it.
@@ -63,6 +66,40 @@ func (x *Index) Vocabulary() *Vocabulary { return x.vocabulary }
 // order. It copies their tokens. Averaged over many updates, it takes time in proportion to the tokens changed, times
 // the number of segments.
 func (x *Index) Update(put []File, remove []string) *Index {
+	return x.update(put, remove, math.MaxInt/2)
+}
+
+// patchTokens is the size of segment that Patch builds whatever the change. It takes a few milliseconds, as
+// `completer bench sync` shows. Tests lower it.
+var patchTokens = 1 << 16
+
+// Patch gives the same answers as Update, but every call takes time in proportion to the tokens changed, because it
+// postpones merges and rebuilds that are much larger than they.
+func (x *Index) Patch(put []File, remove []string) *Index { return x.update(put, remove, patchTokens) }
+
+// Postponed reports whether Patch has left work that Update(nil, nil) would do. Until then, queries visit more
+// segments, and files that are gone hold more memory.
+func (x *Index) Postponed() bool { return x.postponed }
+
+// updater makes one generation.
+type updater struct {
+	vocabulary *Vocabulary
+	// allowance is the weight that a merge or a rebuild may have, beyond what the change that causes it pays for.
+	allowance int
+	postponed bool
+}
+
+// affords reports whether to build a segment of this weight now, for a change of that.
+func (u *updater) affords(weight, change int) bool {
+	if weight > u.allowance+(1+growth)*change {
+		u.postponed = true
+		return false
+	}
+	return true
+}
+
+func (x *Index) update(put []File, remove []string, allowance int) *Index {
+	u := updater{vocabulary: x.vocabulary, allowance: allowance}
 	added := make(map[string]File, len(put))
 	for _, file := range put {
 		added[file.Path] = file
@@ -70,9 +107,10 @@ func (x *Index) Update(put []File, remove []string) *Index {
 	gone := slices.AppendSeq(slices.Clone(remove), maps.Keys(added))
 	batches := []batch{newBatch(slices.Collect(maps.Values(added)))}
 	for _, p := range x.parts {
-		batches = append(batches, p.without(x.vocabulary, gone))
+		batches = append(batches, u.without(p, gone))
 	}
-	return &Index{vocabulary: x.vocabulary, parts: settle(x.vocabulary, batches)}
+	parts := u.settle(batches, batches[0].weight)
+	return &Index{vocabulary: x.vocabulary, parts: parts, postponed: u.postponed}
 }
 
 // batch is a set of files on its way into a generation: either a part that can stay as it is, or loose files.
@@ -98,15 +136,15 @@ func (b batch) files() []File {
 }
 
 // settle merges batches of similar weight, and builds a segment for each that needs one.
-func settle(v *Vocabulary, batches []batch) (parts []part) {
+func (u *updater) settle(batches []batch, change int) (parts []part) {
 	batches = slices.DeleteFunc(batches, func(b batch) bool { return b.weight == 0 })
 	slices.SortFunc(batches, func(a, b batch) int { return cmp.Compare(a.weight, b.weight) })
 	for i, b := range batches {
 		switch {
-		case i+1 < len(batches) && batches[i+1].weight <= growth*b.weight:
+		case i+1 < len(batches) && batches[i+1].weight <= growth*b.weight && u.affords(b.weight+batches[i+1].weight, change):
 			batches[i+1] = newBatch(append(b.files(), batches[i+1].files()...))
 		case b.part.segment == nil:
-			parts = append(parts, part{segment: newSegment(v, b.loose), live: b.weight})
+			parts = append(parts, part{segment: newSegment(u.vocabulary, b.loose), live: b.weight})
 		default:
 			parts = append(parts, b.part)
 		}
@@ -114,8 +152,8 @@ func settle(v *Vocabulary, batches []batch) (parts []part) {
 	return parts
 }
 
-// without returns what is left of the part when paths are gone.
-func (p part) without(v *Vocabulary, paths []string) batch {
+// without returns what is left of a part when paths are gone.
+func (u *updater) without(p part, paths []string) batch {
 	var died []File
 	for _, path := range paths {
 		if i, ok := p.search(path); ok && p.isLive(i) {
@@ -125,15 +163,16 @@ func (p part) without(v *Vocabulary, paths []string) batch {
 			p.dead[i], died = true, append(died, p.files[i].File)
 		}
 	}
-	p.live, p.lost = p.live-weight(died...), p.lost+weight(died...)
-	if p.lost*waste > p.live+p.lost {
+	change := weight(died...)
+	p.live, p.lost = p.live-change, p.lost+change
+	if p.lost*waste > p.live+p.lost && u.affords(p.live, change) {
 		return newBatch(batch{part: p}.files())
 	}
 	ghosts := []batch{newBatch(died)}
 	for _, ghost := range p.ghosts {
 		ghosts = append(ghosts, batch{part: ghost, weight: ghost.live})
 	}
-	p.ghosts = settle(v, ghosts)
+	p.ghosts = u.settle(ghosts, change)
 	return batch{part: p, weight: p.live}
 }
 

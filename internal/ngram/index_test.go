@@ -48,7 +48,11 @@ func TestRandomUpdatesAgainstNaive(t *testing.T) {
 			}
 			remove := []string{name(), name()}[:random.IntN(3)]
 			before, filesBefore := x, naive{x.vocabulary, maps.Clone(n.files)}
-			x = x.Update(put, remove)
+			if seed%3 == 0 {
+				x = x.update(put, remove, 0)
+			} else {
+				x = x.Update(put, remove)
+			}
 			for _, path := range remove {
 				delete(n.files, path)
 			}
@@ -121,6 +125,26 @@ func TestAnUpdateSharesTheRest(t *testing.T) {
 	}
 	if len(y.parts) != 2 || y.parts[1].segment != x.parts[0].segment {
 		t.Errorf("saving one file left %d segments, or rebuilt the large one", len(y.parts))
+	}
+}
+
+func TestPatchPostponesWhatIsMuchLargerThanTheChange(t *testing.T) {
+	defer func(usual int) { patchTokens = usual }(patchTokens)
+	patchTokens = 1000
+	project := randomProject(1, "a", 100)
+	first := New(testPieces).Patch(project, nil)
+	x := first
+	for i := range 30 {
+		x = x.Patch(project[i:i+1], nil)
+	}
+	if largest := x.parts[len(x.parts)-1]; first.Postponed() || !x.Postponed() || largest.segment != first.parts[0].segment {
+		t.Fatalf("postponed: %t at first, and %t with %d segments after 30 edits", first.Postponed(), x.Postponed(), len(x.parts))
+	}
+	if y := x.Update(nil, nil); y.Postponed() || len(y.parts) != 1 || y.Size() > first.Size()*11/10 {
+		t.Errorf("catching up left %d segments and %d bytes, from %d", len(y.parts), y.Size(), first.Size())
+	}
+	if y := x.Patch(project, nil); y.Postponed() {
+		t.Error("replacing every file did not pay for a rebuild")
 	}
 }
 

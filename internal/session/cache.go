@@ -125,6 +125,18 @@ func (c *cache) remove(k key) {
 	}
 }
 
+// postponed returns any generation whose index has postponed work, or nil.
+func (c *cache) postponed() *generation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, element := range c.byKey {
+		if held := element.Value.(*generation); held.index.Postponed() {
+			return held
+		}
+	}
+	return nil
+}
+
 // version identifies a generation without keeping its index alive.
 type version struct {
 	key    key

@@ -55,7 +55,10 @@ func (m *Manager) catchUp(ctx context.Context, k key, fresh func(*generation) bo
 
 // load makes the cache agree with the store about one session. Loads of one session never overlap.
 func (m *Manager) load(ctx context.Context, k key) (*generation, error) {
-	held := m.cache.peek(k)
+	held, compacted := m.cache.peek(k), m.compacted.Load()
+	if held != nil && compacted != nil && compacted.id == held.id {
+		held = compacted
+	}
 	if held == nil {
 		found, err := findSession(ctx, m.store.reads, k)
 		if err != nil {
@@ -87,6 +90,9 @@ func (m *Manager) load(ctx context.Context, k key) (*generation, error) {
 		held = m.build(k, held.index, d)
 	}
 	m.cache.put(held)
+	if compacted != nil && compacted.key == k {
+		m.compacted.CompareAndSwap(compacted, nil)
+	}
 	return held, nil
 }
 
@@ -163,7 +169,7 @@ func (m *Manager) build(k key, from *ngram.Index, d delta) *generation {
 		runtime.GC() // Otherwise the heap grows as if the evicted were still in use.
 	}
 	start := time.Now()
-	index := from.Update(d.put, d.remove)
+	index := from.Patch(d.put, d.remove)
 	m.config.Stages.Observe(metrics.NgramBuild, time.Since(start))
 	return &generation{key: k, id: d.to.id, number: d.to.Generation, index: index}
 }

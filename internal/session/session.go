@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -89,6 +90,8 @@ type Manager struct {
 	// loads has at most one load running for each session, and builds a slot for each large one from nothing.
 	loads  singleflight.Group
 	builds chan struct{}
+	// compacted is a generation that compact has rebuilt, until a load of its session has gone on from it.
+	compacted atomic.Pointer[generation]
 
 	// life ends at Close. Loads run under it, so one caller leaving does not fail the others.
 	life    context.Context
@@ -120,6 +123,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 	m.life, m.end = context.WithCancel(context.WithoutCancel(ctx))
 	m.tenders.Go(func() { m.every(pollInterval, "looking for other replicas' uploads", m.poll) })
+	m.tenders.Go(func() { m.every(pollInterval, "compacting an index", m.compact) })
 	m.tenders.Go(func() { m.every(m.sweepInterval(), "recording use and expiring sessions", m.sweep) })
 	return m, nil
 }

@@ -2,9 +2,12 @@ package session
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"completer/internal/fault"
 )
 
 const (
@@ -49,6 +52,28 @@ func (m *Manager) poll(ctx context.Context) error {
 	for id, version := range held {
 		if current[id] != version.number {
 			m.start(version.key)
+		}
+	}
+	return nil
+}
+
+// compact does the merges and rebuilds that uploads have postponed, one session at a time. Uploads go on meanwhile, so
+// it leaves the result to a load, which adds theirs.
+func (m *Manager) compact(ctx context.Context) error {
+	for ctx.Err() == nil {
+		compacted := m.compacted.Load()
+		if compacted == nil {
+			held := m.cache.postponed()
+			if held == nil {
+				return nil
+			}
+			compacted = &generation{key: held.key, id: held.id, number: held.number, index: held.index.Update(nil, nil)}
+			m.compacted.Store(compacted)
+		}
+		if m.cache.peek(compacted.key) == nil {
+			m.compacted.Store(nil)
+		} else if _, err := m.await(ctx, compacted.key); err != nil && !errors.Is(err, fault.ErrNoSession) {
+			return err
 		}
 	}
 	return nil

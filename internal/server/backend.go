@@ -16,9 +16,6 @@ import (
 	"completer/internal/strategy/preset"
 )
 
-// customPreset is what completion.Response calls a strategy that the request spelled out.
-const customPreset = "custom"
-
 // Backend is what both transports work with once the model is loaded.
 type Backend struct {
 	// Sessions must be given access.Tenant of the call's context.
@@ -87,7 +84,7 @@ func (b *Backend) start(ctx context.Context, config Config, stages *metrics.Stag
 }
 
 func presetLabels(presets *preset.Set) []string {
-	labels := []string{customPreset}
+	labels := []string{preset.CustomName}
 	for _, preset := range presets.All() {
 		labels = append(labels, preset.Name)
 	}

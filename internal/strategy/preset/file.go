@@ -27,7 +27,7 @@ func (s *Set) addEntry(e entry) error {
 	switch {
 	case !validName.MatchString(e.Name):
 		return fmt.Errorf("preset %q: a name is 1 to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit", e.Name)
-	case e.Name == customName || s.index(e.Name) >= 0:
+	case e.Name == CustomName || s.index(e.Name) >= 0:
 		return fmt.Errorf("preset %q: the name is taken; choose another", e.Name)
 	case err != nil:
 		return fmt.Errorf("preset %q: %w", e.Name, err)

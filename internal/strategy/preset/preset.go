@@ -70,7 +70,8 @@ func (s *Set) index(name string) int {
 	return slices.IndexFunc(s.presets, func(p Preset) bool { return p.Name == name })
 }
 
-const customName = "custom"
+// CustomName is the name of every preset that Custom returns.
+const CustomName = "custom"
 
 // Custom returns a preset for a strategy that a request spells out.
 func (s *Set) Custom(spec strategy.Spec) (Preset, error) {
@@ -78,7 +79,7 @@ func (s *Set) Custom(spec strategy.Spec) (Preset, error) {
 	if err != nil {
 		return Preset{}, err
 	}
-	return Preset{Name: customName, Strategy: rule}, nil
+	return Preset{Name: CustomName, Strategy: rule}, nil
 }
 
 // All returns the presets, the built-in ones first.

@@ -12,6 +12,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -19,7 +20,9 @@ import (
 	"iter"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -71,6 +74,9 @@ var reconnect = grpc.ConnectParams{
 
 // Dial returns a client for the server at host:port. It connects on the first call.
 func Dial(address string, o Options) (*Client, error) {
+	if o.MaxFileBytes < 0 { // Every file would be left out, and so deleted from its session.
+		return nil, fmt.Errorf("--max-file-bytes is %d; it must be positive", o.MaxFileBytes)
+	}
 	transport, err := o.transport(address)
 	if err != nil {
 		return nil, err
@@ -115,12 +121,22 @@ func isLocal(host string) bool {
 // Close ends the connection, and the calls on it.
 func (c *Client) Close() error { return c.conn.Close() }
 
-// SessionName returns the usual name of a folder's session: the folder's own.
+// unplain matches what would need quoting in a shell or a URL.
+var unplain = regexp.MustCompile(`[^\pL\pN_.-]+`)
+
+// SessionName returns the default name of a folder's session, such as shop-3fa91c07. The digits stand for this machine
+// and the folder's real path, so that two working copies of one name do not replace each other's files.
 func SessionName(dir string) string {
+	const mostLetters = 40
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute
 	}
-	return filepath.Base(dir)
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	machine, _ := os.Hostname() // Without it, the path still tells this machine's folders apart.
+	base := strings.TrimLeft(unplain.ReplaceAllString(filepath.Base(dir), "_"), "-")
+	return fmt.Sprintf("%.*s-%.4x", mostLetters, cmp.Or(base, "_"), sha256.Sum256([]byte(machine+"\x00"+dir)))
 }
 
 // WithSession sets SessionHeader for the calls that do not set it themselves: UploadFiles, ListFiles and ReportFeedback.
@@ -188,11 +204,16 @@ func (c *Client) explain(err error) error {
 func (e *callError) GRPCStatus() *status.Status { return e.status }
 
 func (e *callError) Error() string {
-	if e.status.Code() == codes.Unavailable && strings.Contains(e.status.Message(), "connection") {
+	switch message := e.status.Message(); {
+	case e.status.Code() != codes.Unavailable || !strings.Contains(message, "connection"):
+		return fmt.Sprintf("%s (%s)", message, e.status.Code())
+	case strings.Contains(message, "x509"):
+		return fmt.Sprintf("cannot trust %s (%s); use a name that its certificate lists, and give its authority with --tls-ca",
+			e.address, message)
+	default:
 		return fmt.Sprintf("cannot reach %s (%s); check that `completer serve` runs there, and that both ends agree on TLS",
-			e.address, e.status.Message())
+			e.address, message)
 	}
-	return fmt.Sprintf("%s (%s)", e.status.Message(), e.status.Code())
 }
 
 // bearer leaves it to Options.transport to decide what may travel without TLS.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -36,18 +37,32 @@ type Report struct {
 }
 
 // Sync makes a session equal to a folder, sending only what differs, and returns when the session can be used. It waits
-// for a server that is still loading its model.
+// for a server that is still loading its model, and briefly for one that has yet to open its port.
 func (c *Client) Sync(ctx context.Context, session, dir string) (Report, error) {
 	m, err := c.newMirror(session, dir)
 	if err != nil {
 		return Report{}, err
 	}
 	report, err := m.push(ctx, source.Everything())
+	if status.Code(err) == codes.Unavailable && strings.Contains(err.Error(), "refused") && c.awaitPort(ctx) {
+		report, err = m.push(ctx, source.Everything())
+	}
 	lostMidway := err == nil && m.stored == nil
 	if lostMidway || status.Code(err) == codes.Unavailable && c.awaitLoading(ctx) {
 		return m.push(ctx, source.Everything())
 	}
 	return report, err
+}
+
+// startTime is how long a server that was started just before its client may take to open its port.
+const startTime = 2 * time.Second
+
+// awaitPort reports whether the server answers within startTime.
+func (c *Client) awaitPort(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, startTime)
+	defer cancel()
+	_, err := grpc_health_v1.NewHealthClient(c.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.WaitForReady(true))
+	return err == nil
 }
 
 // awaitLoading waits while the server is up but not serving, and reports whether it then serves.

@@ -12,7 +12,7 @@ PATH=$CI_CACHE/venv/bin:$CI_CACHE/grpcurl/bin:$PATH
 
 work=$(mktemp -d)
 trap 'kill "$server"; wait; rm -rf "$work"' EXIT
-"$COMPLETER_BIN" serve --model "$COMPLETER_TEST_MODEL" --project examples/inventory --store "$work/store.db" \
+"$COMPLETER_BIN" serve --model "$COMPLETER_TEST_MODEL" --project examples/inventory --session inventory --store "$work/store.db" \
   --listen 127.0.0.1:0 --http 127.0.0.1:0 --log-format json 2>"$work/log" &
 server=$!
 until grep -q '"msg":"serving"' "$work/log"; do

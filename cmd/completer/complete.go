@@ -25,7 +25,7 @@ import (
 type completeCmd struct {
 	Cursor  position `arg:"" name:"FILE:LINE[:COL]" help:"The cursor, counted from 1 and in characters. Without COL, the end of the line."`
 	Project string   `type:"existingdir" placeholder:"DIR" help:"Upload this folder first. FILE may be relative to it."`
-	Session string   `help:"The session. By default it is named after --project, or else after the nearest folder around FILE that has one."`
+	Session string   `help:"The session. By default, that of --project, or else of the nearest folder around FILE that has one."`
 	JSON    bool     `help:"Print the whole response as JSON."`
 	requestFlags
 	clientFlags
@@ -62,8 +62,7 @@ func (c *completeCmd) Run(ctx context.Context, line *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	// Only the command line counts, so that a variable meant for `serve` does not start a second server.
-	inProcess := !isGiven(line, "server") && (c.Project != "" || isGiven(line, "model"))
+	inProcess := c.runsInProcess(line)
 	connection, hangUp, err := c.connect(ctx, inProcess)
 	if err != nil {
 		return err
@@ -77,6 +76,17 @@ func (c *completeCmd) Run(ctx context.Context, line *kong.Context) error {
 		return err
 	}
 	return c.print(response)
+}
+
+// runsInProcess ignores COMPLETER_MODEL, which may be meant for `serve`, and lets --model outrank COMPLETER_SERVER.
+func (c *completeCmd) runsInProcess(line *kong.Context) bool {
+	switch {
+	case isGiven(line, "server"):
+		return false
+	case isGiven(line, "model"):
+		return true
+	}
+	return c.Project != "" && os.Getenv("COMPLETER_SERVER") == ""
 }
 
 func isGiven(line *kong.Context, flag string) bool {
@@ -153,14 +163,18 @@ func (c *completeCmd) prepareSession(ctx context.Context, connection *client.Cli
 	return enclosingSession(ctx, connection, c.Cursor.file)
 }
 
-// enclosingSession finds the session that `completer sync` would have made of a folder around file.
+// enclosingSession finds the session that `completer sync` made of a folder around file, or else one that somebody has
+// given such a folder's name.
 func enclosingSession(ctx context.Context, connection *client.Client, file string) (string, error) {
 	list, err := connection.ListSessions(ctx, &completerv1.ListSessionsRequest{})
 	if err != nil {
 		return "", err
 	}
+	var own, namesakes []string
 	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		name := client.SessionName(dir)
+		own, namesakes = append(own, client.SessionName(dir)), append(namesakes, filepath.Base(dir))
+	}
+	for _, name := range slices.Concat(own, namesakes) {
 		if slices.ContainsFunc(list.GetSessions(), func(s *completerv1.Session) bool { return s.GetName() == name }) {
 			fmt.Fprintf(os.Stderr, "using session %s\n", printable(name))
 			return name, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"completer/internal/access/accesstest"
 	"completer/internal/model/modeltest"
 )
 
@@ -24,10 +25,12 @@ func TestMain(m *testing.M) {
 // TestScripts runs the command as a user would, on a tiny model of random weights.
 func TestScripts(t *testing.T) {
 	tiny := modeltest.TinyPath(t, "llama")
+	certificates := issueCertificates(t, "server", "red", "blue")
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, certificates...)
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("HF_HUB_OFFLINE", "1")
 			env.Setenv("TINY", tiny)
@@ -40,6 +43,17 @@ func TestScripts(t *testing.T) {
 			"serve": startServing, "interrupt": stopServing, "exits": exits, "until": until,
 		},
 	})
+}
+
+// issueCertificates returns the variables that name their files: AUTHORITY, and CERT_name and KEY_name for each.
+func issueCertificates(t *testing.T, names ...string) []string {
+	authority := accesstest.NewAuthority(t)
+	variables := []string{"AUTHORITY=" + authority.CertFile}
+	for _, name := range names {
+		issued := authority.Issue(t, name)
+		variables = append(variables, "CERT_"+name+"="+issued.CertFile, "KEY_"+name+"="+issued.KeyFile)
+	}
+	return variables
 }
 
 // serving is the key of a script's server process.

@@ -23,7 +23,7 @@ type serveCmd struct {
 	HTTP    string `default:"127.0.0.1:8012" help:"The address for editors, health and metrics. Empty opens none."`
 	Store   string `help:"Where sessions are kept: a SQLite file, or a postgres:// URL for several replicas. By default, a file in the user's data folder."`
 	Project string `type:"existingdir" placeholder:"DIR" help:"Keep a session equal to this folder."`
-	Session string `help:"The name of --project's session. By default it is the folder's."`
+	Session string `help:"The name of --project's session. By default, the folder's name and a hash of where it is."`
 
 	serviceFlags
 	IdleWork bool `group:"Model" default:"true" negatable:"" help:"Prepare each typist's next prompt while no request is running."`
@@ -54,6 +54,14 @@ Example:
 
 // Validate is called by kong.
 func (c *serveCmd) Validate() error {
+	for flag, value := range map[string]int64{
+		"--max-queue": int64(c.MaxQueue), "--max-message-bytes": int64(c.MaxMessageBytes), "--max-rate": c.Access.MaxRate,
+		"--max-stream-idle": int64(c.MaxStreamIdle), "--prompt-tokens": int64(c.PromptTokens), "--cache-bytes": c.CacheBytes,
+	} {
+		if value < 0 {
+			return fmt.Errorf("%s must not be negative", flag)
+		}
+	}
 	if c.HTTPMinConfidence >= 0 && c.HTTPMinConfidence <= 1 {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 
 type syncCmd struct {
 	Dir          string `arg:"" help:"The project's folder."`
-	Session      string `help:"The session's name. By default it is the folder's."`
+	Session      string `help:"The session's name. By default, the folder's name and a hash of where it is."`
 	Watch        bool   `help:"Keep the session equal to the folder until interrupted."`
 	MaxFileBytes int64  `default:"4194304" help:"Leave out files larger than this."`
 	JSON         bool   `help:"Print each upload's report as JSON, with everything that was left out."`

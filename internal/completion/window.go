@@ -3,7 +3,6 @@ package completion
 import (
 	"slices"
 
-	"completer/internal/ngram"
 	"completer/internal/prompt"
 	"completer/internal/strategy"
 )
@@ -27,13 +26,20 @@ func slack(budget int) int { return budget * 7 / 32 }
 type window struct {
 	frame          prompt.Frame
 	prefix, suffix []int32
+	// sources has a fingerprint of each quoted file. The tokens themselves would keep their whole generation in memory.
+	sources map[string]uint64
 	// number tells a typist's windows apart, so that each keeps to a slot of its own.
 	number int
 }
 
 func (s *Service) newWindow(style prompt.Style, cursor strategy.Cursor, budget, number int) *window {
 	frame := s.prompts.Build(style, cursor, budget-slack(budget))
-	return &window{frame: frame, prefix: cursor.Prefix, suffix: cursor.Suffix, number: number}
+	sources := map[string]uint64{}
+	for _, file := range frame.Sources {
+		sources[file.Path] = fingerprint(file.Tokens)
+	}
+	frame.Sources = nil
+	return &window{frame: frame, prefix: cursor.Prefix, suffix: cursor.Suffix, sources: sources, number: number}
 }
 
 // settled returns the part of the window's prefix that must stay as it is.
@@ -53,15 +59,10 @@ func (w *window) fit(cursor strategy.Cursor, budget int) (frame prompt.Frame, ty
 	if w == nil || w.frame.FillsMiddle && !slices.Equal(w.suffix, cursor.Suffix) {
 		return frame, 0, false
 	}
-	for _, quoted := range w.frame.Sources {
-		if !unchanged(cursor.Index, quoted) {
-			return frame, 0, false
-		}
-	}
 	// Snippets that were chosen for the first words of a file say little about the rest.
 	room := min(slack(budget), len(w.prefix)+anchorTokens, budget-len(w.frame.Head)-len(w.prefix)+w.frame.Start)
 	shift, ok := align(w.settled(), cursor.Prefix, len(cursor.Prefix)-len(w.prefix)-room)
-	if !ok || w.frame.Start+shift < 0 {
+	if !ok || w.frame.Start+shift < 0 || w.stale(cursor) {
 		return frame, 0, false
 	}
 	frame = w.frame
@@ -69,10 +70,23 @@ func (w *window) fit(cursor strategy.Cursor, budget int) (frame prompt.Frame, ty
 	return frame, len(cursor.Prefix) - len(w.prefix) - shift, true
 }
 
-func unchanged(index *ngram.Index, quoted ngram.File) bool {
-	file, ok := index.File(quoted.Path)
-	return ok && len(file.Tokens) == len(quoted.Tokens) &&
-		(len(file.Tokens) == 0 || &file.Tokens[0] == &quoted.Tokens[0] || slices.Equal(file.Tokens, quoted.Tokens))
+// stale reports whether a quoted file has changed or gone, or has turned out to be the stored copy of the current one.
+func (w *window) stale(cursor strategy.Cursor) bool {
+	for path, quoted := range w.sources {
+		if file, ok := cursor.Index.File(path); !ok || path == cursor.Path || fingerprint(file.Tokens) != quoted {
+			return true
+		}
+	}
+	return false
+}
+
+// fingerprint is FNV-1a, a token at a time.
+func fingerprint(tokens []int32) uint64 {
+	hash := uint64(14695981039346656037)
+	for _, token := range tokens {
+		hash = (hash ^ uint64(token)) * 1099511628211
+	}
+	return hash
 }
 
 // align returns how far old has moved in now, and at least least. Plugins that send a fixed number of lines drop the
@@ -93,4 +107,3 @@ func align(old, now []int32, least int) (shift int, ok bool) {
 	}
 	return 0, false
 }
-

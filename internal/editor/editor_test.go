@@ -108,6 +108,9 @@ var bodies = []struct {
 }{
 	{"OpenAI", "/v1/completions", object{"prompt": []string{prefix}, "suffix": suffix, "model": "any", "unknown": 1, "stop": nil}},
 	{"Zed", "/v1/completions", object{"prompt": "<|fim_prefix|>" + prefix + "<|fim_suffix|>" + suffix + "<|fim_middle|>", "stop": "<|endoftext|>"}},
+	{"markers and an empty suffix", "/v1/completions", object{
+		"prompt": "<fim_prefix>" + prefix + "<fim_suffix>" + suffix + "<fim_middle>", "suffix": "",
+	}},
 	{"minuet", "/v1/completions", object{
 		"prompt": "# language: python\n# indentation: use 4 spaces for a tab\n" + prefix, "suffix": suffix, "stream": true,
 	}},

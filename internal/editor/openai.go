@@ -14,13 +14,13 @@ import (
 )
 
 type openAIRequest struct {
-	Model     string  `json:"model"`
-	Prompt    texts   `json:"prompt"`
-	Suffix    *string `json:"suffix"`
-	MaxTokens int     `json:"max_tokens"`
-	Stop      texts   `json:"stop"`
-	N         int     `json:"n"`
-	Stream    bool    `json:"stream"`
+	Model     string `json:"model"`
+	Prompt    texts  `json:"prompt"`
+	Suffix    string `json:"suffix"`
+	MaxTokens int    `json:"max_tokens"`
+	Stop      texts  `json:"stop"`
+	N         int    `json:"n"`
+	Stream    bool   `json:"stream"`
 	sampling
 }
 
@@ -32,9 +32,8 @@ func (h *handler) openAI(w http.ResponseWriter, r *http.Request, body *openAIReq
 	if err != nil {
 		return err
 	}
-	if body.Suffix != nil {
-		request.Prefix, request.Suffix = body.Prompt[0], *body.Suffix
-	} else {
+	request.Prefix, request.Suffix = body.Prompt[0], body.Suffix
+	if body.Suffix == "" {
 		request.Prefix, request.Suffix = splitTemplate(body.Prompt[0])
 	}
 	request.Path, request.Prefix = cutPreamble(request.Prefix)

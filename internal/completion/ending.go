@@ -88,7 +88,7 @@ func (e *ending) judge(text string, stopped Finish) (int, Finish) {
 		cut(overlap, FinishSuffix)
 	}
 	// A space stays only where it parts the suggestion from the rest of the line.
-	if finish != FinishStop && (finish != FinishSuffix || indentation(e.rest) != "" || e.rest == "") {
+	if parts := meetsRest(finish) && e.rest != "" && indentation(e.rest) == ""; !parts && finish != FinishStop {
 		text = trimEnd(text)
 	}
 	if isBlank(text) {
@@ -98,6 +98,17 @@ func (e *ending) judge(text string, stopped Finish) (int, Finish) {
 		return 0, FinishSuffix
 	}
 	return len(wholeRunes(text)), finish
+}
+
+// meetsRest reports whether the model went on to the rest of the line, or ended a middle there.
+func meetsRest(finish Finish) bool { return finish == FinishSuffix || finish == FinishEnd }
+
+// beforeWord reports whether a word follows the cursor at once. Only text that leads up to it can go there.
+func (e *ending) beforeWord() bool { return e.rest != "" && isWord(e.rest[0]) }
+
+// overruns reports whether a suggestion that ends in this way would run into a word that it takes no notice of.
+func (e *ending) overruns(finish Finish) bool {
+	return finish != 0 && !meetsRest(finish) && e.beforeWord()
 }
 
 // certain returns how much of text[:limit] is sure to stay.
@@ -167,8 +178,11 @@ func (e *ending) blockEnd(text string, complete bool) (int, Finish) {
 }
 
 // boundaries returns the lengths of the starts of text that are worth offering on their own: they end after a word or
-// a closer, and leave nothing new open.
+// a closer, and leave nothing new open. None is, if it would run into a word.
 func (e *ending) boundaries(text string) []int {
+	if e.beforeWord() {
+		return nil
+	}
 	var ends []int
 	line, open := e.line+text, e.open
 	for i := range len(text) {

@@ -10,6 +10,8 @@ import (
 const (
 	// blockLineOdds is the least probability of a further line of a block.
 	blockLineOdds = 0.02
+	// overrunOdds is the chance that a suggestion is right although it never meets the word right after the cursor.
+	overrunOdds = 0.01
 	// rivals is how many of the likeliest tokens are asked whether they would end a suggestion in the same way.
 	rivals = 8
 )
@@ -54,8 +56,11 @@ func (r *run) extend(h hypothesis, c *choice, token int32) hypothesis {
 		p = max(p, r.endingMass(&h, c, text[:next.keep]))
 	}
 	next.score, next.odds = h.score*p, h.odds*c.layout
-	if text != "" || piece == "" {
+	// Tokens inside the typed text only spell it. One that reaches the cursor was chosen over those that go further.
+	if len(next.written) >= len(r.healing.typed) {
 		next.odds *= p
+	}
+	if text != "" || piece == "" {
 		next.marks = append(slices.Clip(h.marks), mark{
 			tokens: len(next.tokens), bytes: len(text), odds: next.odds, model: c.model(token), result: c.probs[token],
 		})
@@ -96,36 +101,54 @@ func (r *run) endingMass(h *hypothesis, c *choice, text string) float64 {
 
 // doubt ends a hypothesis that has become too unlikely, and holds back what a later doubt could take away.
 func (r *run) doubt(h *hypothesis) {
+	r.dropUnlikelyLine(h)
+	if r.ending.overruns(h.finish) {
+		h.score, h.odds = h.score*overrunOdds, h.odds*overrunOdds
+	}
+	if r.MinConfidence > 0 {
+		r.keepConfidentStart(h)
+	}
+}
+
+// dropUnlikelyLine ends a block before the line in the making. The lines above it may have been streamed, and stay.
+func (r *run) dropUnlikelyLine(h *hypothesis) {
 	text := r.text(h)
-	if h.finish != 0 {
-		text = text[:h.keep]
+	above := trimEnd(text[:max(0, strings.LastIndexByte(text, '\n'))])
+	if above == "" || h.finish != 0 && len(trimEnd(text[:h.keep])) <= len(above) {
+		return
 	}
-	if above := trimEnd(text[:max(0, strings.LastIndexByte(text, '\n'))]); above != "" && h.odds < blockLineOdds*h.oddsOf(len(above)+1) {
+	if odds := h.oddsOf(len(above) + 1); h.odds < blockLineOdds*odds {
 		h.keep, _ = r.ending.judge(above, FinishConfidence)
-		h.finish, h.odds = FinishConfidence, h.oddsOf(len(above)+1)
+		h.finish, h.odds = FinishConfidence, odds
 	}
-	if r.MinConfidence == 0 {
+}
+
+// keepConfidentStart keeps no more of the text than reaches MinConfidence, and ends h once nothing longer can.
+func (r *run) keepConfidentStart(h *hypothesis) {
+	switch confident := r.calibrate(h.odds) >= r.MinConfidence; {
+	case confident && h.finish != 0:
 		return
-	}
-	confident := r.calibrate(h.odds) >= r.MinConfidence
-	if confident && h.finish != 0 {
+	case confident:
+		h.keep = r.confidentStart(h)
 		return
+	case h.finish == 0:
+		h.keep, _ = r.ending.judge(r.text(h), FinishConfidence)
 	}
-	if !confident {
-		if h.finish == 0 {
-			h.keep, _ = r.ending.judge(text, FinishConfidence)
-		}
-		h.finish = FinishConfidence
+	h.keep = r.confidentStart(h)
+	h.finish, h.odds = FinishConfidence, h.oddsOf(h.keep)
+	if h.keep == 0 {
+		h.score = 0 // It gave up early, and must not beat the others of a search by being short.
 	}
-	keep := 0
-	for _, start := range r.starts(h) {
+}
+
+// confidentStart returns the length of the longest start that reaches MinConfidence.
+func (r *run) confidentStart(h *hypothesis) int {
+	for _, start := range slices.Backward(r.starts(h)) {
 		if start.Confidence >= r.MinConfidence {
-			keep = start.Bytes
+			return start.Bytes
 		}
 	}
-	if h.keep = keep; h.finish != 0 {
-		h.odds = h.oddsOf(keep)
-	}
+	return 0
 }
 
 // oddsOf returns the probability that the first n bytes of the text are right.

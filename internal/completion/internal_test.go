@@ -36,11 +36,7 @@ func FuzzEnding(f *testing.F) {
 	f.Add("func f() {", "\n}\n", "\n\ta()\n\ta()\n\ta()\n}\n", "", true)
 	f.Add("x = ", " bar(1) + 2", "foo or bar(1) - bar(1) ", "", false)
 	f.Fuzz(func(t *testing.T, prefix, suffix, text, stop string, block bool) {
-		var stops []string
-		if stop != "" {
-			stops = append(stops, plain(stop))
-		}
-		e, certain := newEnding(newBuffer(prefix, suffix), stops, block), 0
+		e, certain := newEnding(newBuffer(prefix, suffix), plainStops([]string{stop}), block), 0
 		for n := range min(len(text), 300) + 1 {
 			keep, finish := e.judge(text[:n], 0)
 			interrupted, _ := e.judge(text[:n], FinishLength)

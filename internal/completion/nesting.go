@@ -45,14 +45,17 @@ func (n nesting) after(text string) nesting {
 
 // closedBy reports whether text closes everything that is open, in order.
 func (n nesting) closedBy(text string) bool {
+	left := len(n)
 	for i := 0; i < len(text) && n != ""; i++ {
 		if text[i] == '\n' && n.quote() >= 0 {
 			return false
 		}
 		var stray bool
-		if n, stray = n.next(text, i); stray {
+		// A quote also ends the brackets that were opened inside it, but it does not close them.
+		if n, stray = n.next(text, i); stray || len(n) < left-1 {
 			return false
 		}
+		left = min(left, len(n))
 	}
 	return n == ""
 }

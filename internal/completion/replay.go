@@ -37,9 +37,8 @@ func (s *Service) Replay(ctx context.Context, request Request, target string, vi
 		return nil
 	}
 	draft := func(generated []int32) []int32 { return want[len(generated) : len(want)-1] }
-	err = r.open(ctx, draft)
 	defer r.close()
-	if err != nil {
+	if err := r.open(ctx, draft); err != nil {
 		return err
 	}
 	var h hypothesis

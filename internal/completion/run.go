@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"completer/internal/completion/scheduler"
@@ -55,7 +56,8 @@ func (s *Service) prepare(ctx context.Context, j job) (*run, error) {
 	start := time.Now()
 	r := &run{job: j, service: s, buffer: newBuffer(j.Prefix, j.Suffix), layout: 1}
 	r.ending = newEnding(r.buffer, j.Stop, j.Block)
-	path := source.CleanPath(j.Path)
+	// The typist keeps the path, which may be a slice of a large body.
+	path := strings.Clone(source.CleanPath(j.Path))
 	r.typist = s.typists.get(typistKey{tenant: j.Tenant, client: j.ClientID, session: j.Session, path: path, style: j.preset.Prompt})
 	tokenizer := s.config.Model.Tokenizer
 	depth := anyDepth
@@ -102,8 +104,8 @@ func (s *Service) framed(frame prompt.Frame, prefix []int32) []int32 {
 func (r *run) complete(ctx context.Context, emit func(text string) error) (Response, error) {
 	out := stream{emit: emit, buffer: r.buffer}
 	found := []hypothesis{{score: 1, odds: 1}}
-	err := r.open(ctx, r.draft)
 	defer r.close()
+	err := r.open(ctx, r.draft)
 	switch {
 	case err != nil:
 	case r.Candidates > 1:

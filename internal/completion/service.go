@@ -54,7 +54,6 @@ type Config struct {
 // Service completes code with one model.
 type Service struct {
 	config    Config
-	presets   *preset.Set
 	info      model.Info
 	lexicon   *lexicon
 	prompts   *prompt.Builder
@@ -85,7 +84,7 @@ func New(config Config) (*Service, error) {
 		return nil, fmt.Errorf("the tokenizer has %d tokens, but the model has only %d outputs", len(vocabulary.Pieces), info.Outputs)
 	}
 	s := &Service{
-		config: config, presets: config.Presets, info: info,
+		config: config, info: info,
 		lexicon:   newLexicon(vocabulary),
 		prompts:   prompt.NewBuilder(config.Model.Tokenizer),
 		scheduler: scheduler.New(config.Model.Engine),

@@ -188,3 +188,31 @@ func TestHugeInputIsTrimmed(t *testing.T) {
 		}
 	}
 }
+
+// cramped is an engine with one slot and a short context. It refuses to run past that.
+type cramped struct{ model.Engine }
+
+func (e cramped) Info() model.Info {
+	info := e.Engine.Info()
+	info.Sequences, info.Context = 1, 96
+	return info
+}
+
+func (e cramped) Forward(ctx context.Context, spans []model.Span) error {
+	if span := spans[0]; len(spans) > 1 || span.Pos+len(span.Tokens) > e.Info().Context {
+		return fmt.Errorf("%d spans, the first up to %d", len(spans), span.Pos+len(span.Tokens))
+	}
+	return e.Engine.Forward(ctx, spans)
+}
+
+func TestOneSlotAndAShortContextServeEverybody(t *testing.T) {
+	m := modeltest.Tiny(t, "gpt2")
+	service, _ := start(t, &model.Model{Engine: cramped{m.Engine}, Tokenizer: m.Tokenizer}, completion.Config{IdleWork: true})
+	text := code(t, "ending.go")
+	var calls sync.WaitGroup
+	for i, request := range []completion.Request{{}, {MaxTokens: 4096}, {Block: true}, {Candidates: 3}, {Temperature: 2}} {
+		request.Prefix, request.Preset = text[:2000+10*i], "none"
+		calls.Go(func() { complete(t, service, request) })
+	}
+	calls.Wait()
+}

@@ -3,7 +3,6 @@ package completion
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"completer/internal/fault"
 	"completer/internal/strategy/preset"
@@ -44,10 +43,7 @@ func (s *Service) validate(r Request) (job, error) {
 		return job{}, err
 	}
 
-	r.Stop = slices.DeleteFunc(slices.Clone(r.Stop), func(stop string) bool { return stop == "" })
-	for i, stop := range r.Stop {
-		r.Stop[i] = plain(stop)
-	}
+	r.Stop = plainStops(r.Stop)
 	if r.Block {
 		r.MaxTokens = cmp.Or(r.MaxTokens, blockTokens)
 	}
@@ -56,11 +52,21 @@ func (s *Service) validate(r Request) (job, error) {
 
 	j := job{Request: r}
 	if r.Strategy != nil {
-		j.preset, err = s.presets.Custom(*r.Strategy)
+		j.preset, err = s.config.Presets.Custom(*r.Strategy)
 	} else {
-		j.preset, err = s.presets.Get(r.Preset)
+		j.preset, err = s.config.Presets.Get(r.Preset)
 	}
 	return j, err
+}
+
+// plainStops returns the stop texts that are not empty, with plain line feeds.
+func plainStops(given []string) (stops []string) {
+	for _, stop := range given {
+		if stop = plain(stop); stop != "" {
+			stops = append(stops, stop)
+		}
+	}
+	return stops
 }
 
 func combination(r Request) error {

@@ -47,10 +47,6 @@ func (l *Lease) Known(tokens []int32) []float32 {
 	return nil
 }
 
-// Held returns the tokens in the lease's first slot: the last request's prompt and suggestion, until the first Run.
-// They are read-only, and valid until the next Run or Release.
-func (l *Lease) Held() []int32 { return l.slots[0].tokens }
-
 // Run makes Known the logits after each list of tokens, of which there are at most Width. The first list's draft is
 // checked in the same pass, so the logits after each of its tokens become known too, as far as there is room.
 func (l *Lease) Run(draft []int32, lists ...[]int32) error {

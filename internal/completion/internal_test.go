@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -26,6 +27,18 @@ func TestEditedEncodingEqualsAFreshOne(t *testing.T) {
 			if !slices.Equal(e.tokens, tokenizer.Encode(nil, e.text)) {
 				t.Fatalf("%s: the tokens differ after an edit at byte %d of %d", family, keep, len(e.text))
 			}
+		}
+	}
+}
+
+func TestTypistsAreBoundedInNumberAndSize(t *testing.T) {
+	for bytes, want := range map[int64]int{1: maxTypists, maxTypistBytes / 8: 8 + 1} {
+		var all typists
+		for i := range 2 * maxTypists {
+			all.get(typistKey{path: strconv.Itoa(i)}).bytes.Store(bytes)
+		}
+		if len(all.recent) != want {
+			t.Errorf("%d typists of %d bytes are remembered, want %d", len(all.recent), bytes, want)
 		}
 	}
 }

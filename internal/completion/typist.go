@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"completer/internal/completion/scheduler"
 	"completer/internal/model"
@@ -15,6 +16,8 @@ import (
 const (
 	// maxTypists bounds the typists that are remembered. It is well above the slots that an engine has.
 	maxTypists = 256
+	// maxTypistBytes bounds what they hold together, which a large file makes several megabytes each.
+	maxTypistBytes = 128 << 20
 	// maxWindows bounds a typist's windows. There are several if the cursor jumps about, or if callers who give no
 	// client id or no path cannot be told apart.
 	maxWindows = 12
@@ -29,6 +32,8 @@ type typistKey struct {
 // typist is what one request leaves for the next. Losing it costs only time.
 type typist struct {
 	key typistKey
+	// bytes is about what it held at its last request.
+	bytes atomic.Int64
 
 	mu       sync.Mutex
 	encoding encoding
@@ -52,11 +57,21 @@ func (t *typists) get(key typistKey) *typist {
 	if i := slices.IndexFunc(t.recent, func(other *typist) bool { return other.key == key }); i >= 0 {
 		found = t.recent[i]
 		t.recent = slices.Delete(t.recent, i, i+1)
-	} else if len(t.recent) == maxTypists {
-		t.recent = slices.Delete(t.recent, 0, 1)
 	}
+	t.forgetOldest()
 	t.recent = append(t.recent, found)
 	return found
+}
+
+// forgetOldest makes room for one more typist.
+func (t *typists) forgetOldest() {
+	var bytes int64
+	for i, typist := range slices.Backward(t.recent) {
+		if bytes += typist.bytes.Load(); bytes > maxTypistBytes || len(t.recent)-i >= maxTypists {
+			t.recent = slices.Delete(t.recent, 0, i+1)
+			return
+		}
+	}
 }
 
 // owner returns whom the scheduler works for, in one of the typist's windows.
@@ -69,6 +84,11 @@ func (t *typist) encode(tokenizer model.Tokenizer, text string) []int32 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.encoding = t.encoding.edit(tokenizer, text)
+	tokens := len(t.encoding.tokens)
+	for _, w := range t.windows {
+		tokens += len(w.prefix)
+	}
+	t.bytes.Store(int64(len(text) + 4*tokens))
 	return t.encoding.tokens
 }
 

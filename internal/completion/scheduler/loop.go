@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -52,6 +53,8 @@ func (s *Scheduler) loop() {
 		s.mu.Lock()
 		s.settle(pass, err)
 		s.mu.Unlock()
+		// A pass holds every core, so timers and new requests have been waiting.
+		runtime.Gosched()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -70,8 +70,8 @@ func (e *hashEngine) Forward(ctx context.Context, spans []model.Span) error {
 	}
 	e.passes = append(e.passes, sizes)
 	for _, span := range spans {
-		held := append(e.sequences[span.Sequence], span.Tokens...)
-		e.sequences[span.Sequence] = held
+		e.sequences[span.Sequence] = append(e.sequences[span.Sequence], span.Tokens...)
+		held := e.sequences[span.Sequence]
 		for i, row := range span.Logits {
 			row[0] = hash(held[:len(held)-len(span.Logits)+i+1])
 		}

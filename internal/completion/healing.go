@@ -159,10 +159,11 @@ func (h *healing) agree(dst, logits []float32, offset int) {
 
 // forbidBlanks zeroes the tokens that would, after pending, leave the cursor's line blank or indent it too far.
 func (l *lexicon) forbidBlanks(probs []float32, pending string, d depth) {
-	for _, blank := range blanks {
-		for _, token := range l.starting(pending + string(blank)) {
+	for _, blank := range []byte(blanks + noBreakSpace[:1]) {
+		for _, token := range l.starting(pending + string([]byte{blank})) {
 			piece := l.Pieces[token][len(pending):]
-			if after := piece[len(indentation(piece)):]; d == typedDepth || after != "" && isBlank(after[:1]) {
+			indent := indentation(piece)
+			if d == typedDepth && indent != "" || startsBlank(piece[len(indent):]) {
 				probs[token] = 0
 			}
 		}
@@ -170,6 +171,14 @@ func (l *lexicon) forbidBlanks(probs []float32, pending string, d depth) {
 	for _, token := range l.Special {
 		probs[token] = 0
 	}
+}
+
+// noBreakSpace is how models that learned their code from web pages indent it. No compiler accepts that.
+const noBreakSpace = "\u00a0"
+
+// startsBlank reports whether a piece starts with a blank or a no-break space, or is the first half of one.
+func startsBlank(piece string) bool {
+	return piece != "" && (isBlank(piece[:1]) || strings.HasPrefix(noBreakSpace, piece[:min(len(piece), len(noBreakSpace))]))
 }
 
 // indentTokens returns how many of the prefix's last tokens spell the line break and indentation that were typed.

@@ -186,7 +186,10 @@ func (r *run) respond(found []hypothesis) Response {
 	for i := range found {
 		r.interrupt(&found[i], FinishTime)
 		suggestion := r.suggest(&found[i])
-		same := func(other Suggestion) bool { return other.Text == suggestion.Text }
+		// A candidate that was cut for its confidence adds nothing to a better one that starts with it.
+		same := func(other Suggestion) bool {
+			return other.Text == suggestion.Text || suggestion.Finish == FinishConfidence && strings.HasPrefix(other.Text, suggestion.Text)
+		}
 		if i == 0 {
 			response.Suggestion = suggestion
 		} else if suggestion.Text != "" && !same(response.Suggestion) && !slices.ContainsFunc(response.Alternatives, same) {

@@ -52,8 +52,8 @@ func (e *scriptedEngine) Copy(dst, src, n int) { e.sequences[dst] = slices.Clone
 
 func (e *scriptedEngine) Forward(_ context.Context, spans []model.Span) error {
 	for _, span := range spans {
-		held := append(e.sequences[span.Sequence][:span.Pos], span.Tokens...)
-		e.sequences[span.Sequence] = held
+		e.sequences[span.Sequence] = append(e.sequences[span.Sequence][:span.Pos], span.Tokens...)
+		held := e.sequences[span.Sequence]
 		for i, row := range span.Logits {
 			e.predict(row, held[:len(held)-len(span.Logits)+i+1])
 		}

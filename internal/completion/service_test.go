@@ -56,6 +56,14 @@ func TestCandidatesComeBestFirst(t *testing.T) {
 	}
 }
 
+func TestAStartOfTheBestIsNoAlternative(t *testing.T) {
+	service, _ := start(t, scripted(modeltest.Tokenizer(t, "llama"), "x = self.a\n", "x = self.b\n"), completion.Config{})
+	got := complete(t, service, completion.Request{Prefix: "x = ", Preset: "none", Candidates: 2, MinConfidence: 0.5})
+	if got.Text != "self.a" || len(got.Alternatives) > 0 {
+		t.Errorf("got %q and %+v", got.Text, got.Alternatives)
+	}
+}
+
 func TestSamplingFollowsSeedAndTopP(t *testing.T) {
 	service, _ := start(t, scripted(modeltest.Tokenizer(t, "llama"), "x=a\n", "x=b\n", "x=c\n"), completion.Config{})
 	counts := map[string]int{}
@@ -144,7 +152,7 @@ func slow(t *testing.T, config completion.Config, test func(t *testing.T, servic
 func TestTimeBudgetAnswersWithTheTextSoFar(t *testing.T) {
 	slow(t, completion.Config{}, func(t *testing.T, service *completion.Service) {
 		got := complete(t, service, completion.Request{Prefix: "x =", Preset: "none", NoDrafts: true, TimeBudget: 4500 * time.Millisecond})
-		if got.Finish != completion.FinishTime || got.Text == "" || !strings.HasPrefix(" a + b + c", got.Text) {
+		if most := " a + b + c"; got.Finish != completion.FinishTime || got.Text == "" || !strings.HasPrefix(most, got.Text) {
 			t.Errorf("got %q, finish %d", got.Text, got.Finish)
 		}
 	})

@@ -23,7 +23,7 @@ type serveCmd struct {
 	HTTP    string `default:"127.0.0.1:8012" help:"The address for editors, health and metrics. Empty opens none."`
 	Store   string `help:"Where sessions are kept: a SQLite file, or a postgres:// URL for several replicas. By default, a file in the user's data folder."`
 	Project string `type:"existingdir" placeholder:"DIR" help:"Keep a session equal to this folder."`
-	Session string `help:"The name of --project's session. By default, the folder's name and a hash of where it is."`
+	Session string `help:"The session of --project, and of editors' calls that name none. By default, the folder's name and a hash of where it is."`
 
 	serviceFlags
 	IdleWork bool `group:"Model" default:"true" negatable:"" help:"Prepare each typist's next prompt while no request is running."`
@@ -101,10 +101,10 @@ func (c *serveCmd) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-// projectSession returns the name of --project's session, or "" without a project.
+// projectSession returns the name of --project's session, which also serves the editors' calls that name none.
 func (c *serveCmd) projectSession() string {
 	if c.Project == "" {
-		return ""
+		return c.Session
 	}
 	return cmp.Or(c.Session, client.SessionName(c.Project))
 }

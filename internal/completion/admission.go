@@ -42,6 +42,12 @@ type chore struct {
 	do     func(ctx context.Context) error
 }
 
+// try drops a chore that panics. A request that needs the same work then meets the fault where it is reported.
+func (c *chore) try(ctx context.Context) error {
+	defer func() { _ = recover() }()
+	return c.do(ctx)
+}
+
 func newAdmission(limit int) *admission {
 	return &admission{limit: limit, interrupt: func() {}}
 }
@@ -111,7 +117,7 @@ func (a *admission) doChores(ctx context.Context) {
 	chores := slices.Clone(a.chores)
 	a.mu.Unlock()
 	for _, c := range chores {
-		if c.do(ctx) != nil && ctx.Err() != nil {
+		if c.try(ctx) != nil && ctx.Err() != nil {
 			return
 		}
 		a.mu.Lock()

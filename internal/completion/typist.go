@@ -144,19 +144,10 @@ func (r *run) lookAhead() {
 // renew prefills a window for the cursor, and puts it in the place of current. If it is interrupted, a later call
 // goes on with the same window.
 func (s *Service) renew(ctx context.Context, t *typist, current *window, cursor strategy.Cursor, budget int) error {
-	t.mu.Lock()
-	if !slices.Contains(t.windows, current) {
-		t.mu.Unlock()
+	next, frame := s.nextWindow(t, current, cursor, budget)
+	if next == nil {
 		return nil
 	}
-	frame, typed, ok := t.next.fit(cursor, budget)
-	if !ok || typed > slack(budget)/2 {
-		t.next = s.newWindow(t.key.style, cursor, budget, t.freeNumber())
-		frame = t.next.frame
-	}
-	next := t.next
-	t.mu.Unlock()
-
 	if err := s.prefill(ctx, t.key.owner(next.number), s.framed(frame, cursor.Prefix)); err != nil {
 		return err
 	}
@@ -166,4 +157,18 @@ func (s *Service) renew(ctx context.Context, t *typist, current *window, cursor 
 		t.use(next, cursor, budget)
 	}
 	return nil
+}
+
+// nextWindow returns the window to follow current with its frame for the cursor, or nil if current is gone.
+func (s *Service) nextWindow(t *typist, current *window, cursor strategy.Cursor, budget int) (*window, prompt.Frame) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Contains(t.windows, current) {
+		return nil, prompt.Frame{}
+	}
+	if frame, typed, ok := t.next.fit(cursor, budget); ok && typed <= slack(budget)/2 {
+		return t.next, frame
+	}
+	t.next = s.newWindow(t.key.style, cursor, budget, t.freeNumber())
+	return t.next, t.next.frame
 }

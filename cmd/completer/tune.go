@@ -24,7 +24,7 @@ type tuneCmd struct {
 	Lines        int      `help:"How many lines of code to draw." default:"4000" env:"-"`
 	Epochs       int      `help:"Passes over those lines." default:"4" env:"-"`
 	MixerFile    string   `help:"The mixer to start from (default: the built-in one)." placeholder:"FILE"`
-	FromScratch  bool     `help:"Start from the model alone, not from a mixer. This takes about 20,000 lines." env:"-"`
+	FromScratch  bool     `help:"Start from the model alone, not from a mixer. Give it 10,000 lines or more." env:"-"`
 	PromptTokens int      `help:"The prompt's budget, as given to serve." default:"1024"`
 	Outputs      string   `help:"A folder that keeps the model's outputs for the next run. It holds the projects' code." placeholder:"DIR" type:"path" env:"-"`
 	JSON         bool     `help:"Print the report as JSON." name:"json"`

@@ -11,17 +11,19 @@ import (
 	"completer/internal/strategy"
 )
 
-var (
-	SnippetPercent = 60
-	Before, After  = 48, 112
-	Regions        = 32
-	Format         = 0
-	OwnBonus       = float32(1.1)
-	MinNovel       = 0.3
+// docs/learned.md has the trials that chose these.
+const (
+	// snippetPercent is the snippets' share of the budget.
+	snippetPercent = 40
+	// A snippet runs from before tokens before its anchor to after tokens after it, where the next lines to be typed are.
+	before, after = 32, 96
+	// regions is how many regions of other files are read.
+	regions = 32
+	// ownTokens is how far back in the prefix anchors are looked for, and ownBonus how much those are preferred.
+	ownTokens, ownBonus = 16 << 10, 1.1
+	// minNovel is the least share of a snippet's lines after the anchor that must be new to the prompt.
+	minNovel = 0.3
 )
-
-// ownTokens is how far back in the prefix snippets are looked for.
-const ownTokens = 16 << 10
 
 // snippet is a run of whole lines of a file.
 type snippet struct {
@@ -40,11 +42,11 @@ type anchor struct {
 // project quotes the code around the project's most similar lines, the best last, and then names the file. A prefix
 // that is too short for its share of the budget leaves the rest to the snippets.
 func (b *Builder) project(cursor strategy.Cursor, budget int) (frame Frame) {
-	title := b.title(cursor.Path, cursor.Path)
+	title := b.title(cursor.Path, cursor.Path, "\n")
 	if len(title) > budget/8 {
 		title = nil
 	}
-	shown := min(len(cursor.Prefix), budget*(100-SnippetPercent)/100)
+	shown := min(len(cursor.Prefix), budget*(100-snippetPercent)/100)
 	picker := b.newPicker(cursor, shown, budget-shown-len(title))
 	for _, anchor := range picker.anchors() {
 		picker.offer(anchor)
@@ -59,19 +61,15 @@ func (b *Builder) project(cursor strategy.Cursor, budget int) (frame Frame) {
 	return frame
 }
 
-// title returns the line that names a file, in a prompt for the current one.
-func (b *Builder) title(file, current string) []int32 {
+// title returns the line that names a file in a prompt for the current one, ending with lineBreak.
+func (b *Builder) title(file, current, lineBreak string) []int32 {
 	switch {
 	case b.markers.file != nil:
-		return b.tokenizer.Encode(slices.Clone(b.markers.file), file+"\n")
+		return b.tokenizer.Encode(slices.Clone(b.markers.file), file+lineBreak)
 	case file == "":
-		return nil
-	case Format == 1:
-		return b.tokenizer.Encode([]int32{0}, commented(commentMark(current), file))
-	case Format == 2:
-		return b.tokenizer.Encode(nil, commented(commentMark(current), file[strings.LastIndex(file, "/")+1:]))
+		return b.tokenizer.Encode(nil, lineBreak[1:])
 	}
-	return b.tokenizer.Encode(nil, commented(commentMark(current), file))
+	return b.tokenizer.Encode(nil, commentMark(current)+" "+file+lineBreak)
 }
 
 // picker fills room tokens with snippets.
@@ -101,15 +99,15 @@ func (b *Builder) newPicker(cursor strategy.Cursor, shown, room int) *picker {
 func (p *picker) anchors() (anchors []anchor) {
 	search := similar.NewSearch(p.lexicon, p.cursor.Index, p.cursor.Path, p.view)
 	search.Focus(p.view.Match(nil).Context)
-	for _, hit := range search.Find(Regions) {
+	for _, hit := range search.Find(regions) {
 		anchors = append(anchors, anchor{place: ngram.Place{Path: hit.Path, Tokens: hit.Tokens, At: hit.Pos}, score: hit.Score})
 	}
 	end := len(p.above.Tokens)
 	for _, line := range search.Scan(nil, p.above.Tokens, max(0, end-ownTokens), end-1) {
-		anchors = append(anchors, anchor{pos: line.Pos, score: OwnBonus * line.Score()})
+		anchors = append(anchors, anchor{pos: line.Pos, score: ownBonus * line.Score()})
 	}
 	slices.SortStableFunc(anchors, func(a, b anchor) int { return cmp.Compare(b.score, a.score) })
-	return anchors[:min(len(anchors), 2*Regions)]
+	return anchors[:min(len(anchors), 2*regions)]
 }
 
 // offer quotes the lines around an anchor, if they fit and the prompt does not have most of them yet.
@@ -122,9 +120,9 @@ func (p *picker) offer(a anchor) {
 	if a.place.Tokens != nil {
 		file.Path = a.place.Path
 		file.Tokens, a.pos = p.view.Source(a.place)
+		a.pos = p.lexicon.LineStart(file.Tokens, a.pos) // the index leaves out indentation
 	}
-	room := min(Before+After, p.room-len(p.title(file.Path, p.cursor.Path))-4)
-	s := p.around(file, a.pos, room*Before/(Before+After), room*After/(Before+After))
+	s := p.around(file, a.pos, min(before+after, p.room-len(p.title(file.Path, p.cursor.Path, "\n\n\n"))))
 	if s.to <= a.pos || !p.isNovel(file.Tokens[a.pos:s.to]) {
 		return
 	}
@@ -137,9 +135,10 @@ func (p *picker) offer(a anchor) {
 	}
 }
 
-// around returns the whole lines within before tokens before pos and after tokens after it.
-func (p *picker) around(file ngram.File, pos, before, after int) snippet {
-	s := snippet{file, max(0, pos-before), min(len(file.Tokens), pos+after)}
+// around returns whole lines around pos, which starts one, of at most size tokens.
+func (p *picker) around(file ngram.File, pos, size int) snippet {
+	above := max(0, size) * before / (before + after)
+	s := snippet{file, max(0, pos-above), min(len(file.Tokens), pos+size-above)}
 	for s.from > 0 && s.from < pos && !p.lexicon.Entries[file.Tokens[s.from-1]].Is(similar.Break) {
 		s.from++
 	}
@@ -154,7 +153,7 @@ func (p *picker) isNovel(tokens []int32) bool {
 			novel += length
 		}
 	}
-	return float64(novel) >= MinNovel*float64(len(tokens))
+	return float64(novel) >= minNovel*float64(len(tokens))
 }
 
 // merged returns a copy of snippets with s added, as a part of one that it touches if there is one.
@@ -179,11 +178,12 @@ func (p *picker) cost(snippets []snippet) (tokens int) {
 // render returns a snippet under its file's name. The tokens at its ends hold the indentation of the lines next to
 // them, so those go through the tokenizer again.
 func (p *picker) render(s snippet) []int32 {
-	tokens := p.title(s.file.Path, p.cursor.Path)
+	lineBreak := "\n"
 	if s.from > 0 {
-		lead := p.vocabulary.Pieces[s.file.Tokens[s.from-1]]
-		tokens = p.tokenizer.Encode(tokens[:max(0, len(tokens)-1)], lead[strings.LastIndexByte(lead, '\n'):])
+		piece := p.vocabulary.Pieces[s.file.Tokens[s.from-1]]
+		lineBreak = piece[strings.LastIndexByte(piece, '\n'):]
 	}
+	tokens := p.title(s.file.Path, p.cursor.Path, lineBreak)
 	tokens = append(tokens, s.file.Tokens[s.from:s.to-1]...)
 	last, _, _ := strings.Cut(p.vocabulary.Pieces[s.file.Tokens[s.to-1]], "\n")
 	return p.tokenizer.Encode(tokens, last+"\n\n")

@@ -87,6 +87,18 @@ func TestSnippetsComeFromOtherFilesAndNeverFromTheStoredCopy(t *testing.T) {
 	}
 }
 
+// Some tokenizers spell indentation a space at a time, so it may be longer than a snippet.
+func TestSnippetsKeepDeepIndentation(t *testing.T) {
+	deep := strings.Repeat(" ", 60) + "return tariff\n"
+	for _, arch := range modeltest.Architectures {
+		tokenizer := modeltest.Tokenizer(t, arch)
+		cursor := cursorIn(tokenizer, map[string]string{"post.py": shipping + deep}, shipping, "")
+		if text := spell(tokenizer.Vocabulary(), NewBuilder(tokenizer).Build(Project, cursor, 1024), cursor); !strings.Contains(text, "\n"+deep) {
+			t.Errorf("%s:\n%s", arch, text)
+		}
+	}
+}
+
 func TestProjectQuotesTheFarPrefix(t *testing.T) {
 	tokenizer := modeltest.Tokenizer(t, "llama")
 	cursor := cursorIn(tokenizer, nil, shipping+"    return tariff\n"+filler("x", 400)+shipping, "")

@@ -10,16 +10,12 @@ import (
 	"completer/internal/strategy/learned/network"
 )
 
-var (
+const (
 	// A batch is split into a fixed number of shards, so the result does not depend on the number of cores.
 	batchLines, shards = 24, 4
 	// The learning rates from random weights, and from fitted ones.
 	scratchRate, refitRate = 4e-3, 4e-4
 	weightDecay            = 0.05
-	// guessWeight is the weight of the loss of the guess from places alone.
-	guessWeight = float32(0.1)
-	linePower   = 0.0
-	lineFloor   = 0.0
 )
 
 // fit returns the weights after epochs passes of AdamW over the lines. The rate rises briefly, and then falls to zero.
@@ -60,29 +56,18 @@ func gradientOf(workers []worker, weights network.Weights, batch []line) network
 	return sum
 }
 
-// worker has a pass and an input for each step of a line.
 type worker struct {
 	gradient network.Gradient
-	passes   []network.Pass
-	inputs   []network.Input
+	pass     network.Pass
+	input    network.Input
 }
 
 // learn adds a line's gradient.
 func (w *worker) learn(weights network.Weights, l line) {
-	for len(w.passes) < len(l.steps) {
-		w.passes, w.inputs = append(w.passes, network.Pass{}), append(w.inputs, network.Input{})
-	}
-	chance := 1.0
-	for i := range l.steps {
-		l.steps[i].load(&w.inputs[i])
-		chance *= float64(w.passes[i].Forward(weights, &w.inputs[i])[l.steps[i].want])
-		if l.steps[i].want == 0 {
-			chance = 0
-		}
-	}
-	weight := float32(lineFloor + math.Pow(chance, linePower))
-	for i, step := range l.steps {
-		w.passes[i].Backward(&w.gradient, &w.inputs[i], step.want, weight, guessWeight)
+	for _, step := range l.steps {
+		step.load(&w.input)
+		w.pass.Forward(weights, &w.input)
+		w.pass.Backward(&w.gradient, &w.input, step.want)
 	}
 }
 

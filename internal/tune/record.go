@@ -74,9 +74,6 @@ func (r *recorder) get(ctx context.Context, w *window) (*record, error) {
 			return cached, nil
 		}
 	}
-	if os.Getenv("ONLY_CACHED") != "" {
-		return &record{}, nil
-	}
 	made, err := r.run(ctx, w, text)
 	if err != nil {
 		return nil, err
@@ -104,9 +101,6 @@ func (r *recorder) run(ctx context.Context, w *window, text string) (*record, er
 	request := completion.Request{Session: "project", Path: first.Path, Prefix: first.Prefix, Reproducible: true}
 	if r.index = w.index; w.setting == plainPrompt {
 		request.Preset = "none"
-	}
-	if p := os.Getenv("PRESET"); p != "" {
-		request.Preset = p
 	}
 	var best []int32
 	err := r.service.Replay(ctx, request, text, func(step completion.Step) error {

@@ -2,7 +2,6 @@ package tune
 
 import (
 	"math"
-	"slices"
 
 	"completer/internal/kernel"
 	"completer/internal/strategy/learned"
@@ -13,8 +12,6 @@ import (
 type Score struct {
 	// Right is how many lines have every token right, so that greedy generation would write them.
 	Right int `json:"right"`
-	// Expected is the sum of the lines' probabilities.
-	Expected float64 `json:"expected"`
 	// Loss is the mean negative log-probability of a line.
 	Loss float64 `json:"loss"`
 }
@@ -45,9 +42,6 @@ func score(weights network.Weights, lines []line) (s Score, decisions []decision
 			s.Loss += loss
 			if right {
 				s.Right++
-			}
-			if !l.lost && !slices.ContainsFunc(l.steps, func(e example) bool { return e.want == 0 }) {
-				s.Expected += math.Exp(-loss)
 			}
 		}
 	}

@@ -11,11 +11,9 @@ import (
 	"completer/internal/ngram"
 )
 
-// WindowLines is how many lines share a prompt. A prompt costs as much as a hundred lines do, and while someone types,
+// windowLines is how many lines share a prompt. A prompt costs as much as a hundred lines do, and while someone types,
 // it is about as stale.
-var WindowLines = 24
-
-var buildTasks = task.Build
+const windowLines = 24
 
 // setting is how much a window is given to work with. The mixer must be right in all of them.
 type setting int
@@ -42,7 +40,7 @@ type window struct {
 
 // drawWindows returns windows that hold about lines lines of code. With more lines, the list only grows longer.
 func drawWindows(projects []*task.Project, tokenizer model.Tokenizer, empty *ngram.Index, lines int, heldOut bool) ([]*window, error) {
-	tasks, err := buildTasks(projects, tokenizer, task.Options{Kinds: []task.Kind{task.WholeLine}, Count: lines, Window: WindowLines})
+	tasks, err := task.Build(projects, tokenizer, task.Options{Kinds: []task.Kind{task.WholeLine}, Count: lines, Window: windowLines})
 	if err != nil {
 		return nil, err
 	}

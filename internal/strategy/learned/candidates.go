@@ -53,9 +53,10 @@ func (r *Reader) describeCandidates(belief *Belief) {
 			rest -= prob * flag(listed)
 		}
 		s.Prior[i] = float32(math.Log(float64(max(prob, leastProb))))
-		row := append(r.row(i)[:0], flag(i == 0), flag(listed), 1+s.Prior[i]/6, prob, belief.Choices[0].Prob, belief.runnerUp())
+		row := r.row(i)[:0]
+		row = append(row, flag(i == 0), flag(listed), 1+s.Prior[i]/6, prob, belief.Choices[0].Prob, belief.runnerUp())
 		if row = r.appendContext(row); i > 0 {
-			r.appendToken(row, s.Tokens[i])
+			r.describeToken(row[len(row):cap(row)], s.Tokens[i])
 		}
 	}
 	r.describeCounts()
@@ -74,22 +75,24 @@ func (r *Reader) appendContext(row []float32) []float32 {
 		logOf(float32(start.prefix)), logOf(float32(name.prefix)), logOf(float32(name.project)+float32(name.suffix)))
 }
 
-// appendToken describes a candidate, and the name that it would begin or go on with.
-func (r *Reader) appendToken(row []float32, token int32) {
+// describeToken fills in the features of a candidate, and of the name that it would begin or go on with.
+func (r *Reader) describeToken(row []float32, token int32) {
 	entry, here := &r.lexicon.Entries[token], &r.cells[r.here]
 	next := here.followedBy(r.here, entry)
 	var start, name usage
 	if next.name != 0 {
 		start, name = r.usages.of(aNameStart, next.name), r.usages.of(aName, next.name)
 	}
-	_ = append(row, flag(entry.Is(similar.Break)), flag(entry.Is(similar.Name)), flag(here.is(similar.Name) && entry.Is(similar.Joins)),
+	copy(row, []float32{
+		flag(entry.Is(similar.Break)), flag(entry.Is(similar.Name)), flag(here.is(similar.Name) && entry.Is(similar.Joins)),
 		flag(entry.Is(similar.Digit)), flag(entry.Is(similar.Quote)), float32(min(2, max(-2, entry.Opens))),
 		logOf(float32(len(r.lexicon.Pieces[token]))), r.search.Rarity(token),
-		logOf(float32(r.view.Frequencies(ngram.Current)[token]))/2, logOf(float32(r.view.Frequencies(ngram.Project)[token]))/3,
+		logOf(float32(r.view.Frequencies(ngram.Current)[token])) / 2, logOf(float32(r.view.Frequencies(ngram.Project)[token])) / 3,
 		r.recencyOf(r.usages.of(aSymbol, uint32(entry.Symbol))), r.lately(r.here, entry.Symbol), r.nameInLine(next.name),
 		logOf(float32(start.prefix)), r.recencyOf(start), logOf(float32(start.project)), logOf(float32(start.suffix)),
-		logOf(float32(name.prefix)), r.recencyOf(name), logOf(float32(name.project)+float32(name.suffix)),
-		flag(start.prefix == 1))
+		logOf(float32(name.prefix)), r.recencyOf(name), logOf(float32(name.project) + float32(name.suffix)),
+		flag(start.prefix == 1),
+	})
 }
 
 // nameInLine is 1 if the cursor's line has a name that starts so.

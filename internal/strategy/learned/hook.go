@@ -15,20 +15,13 @@ type hook struct {
 	lexicon    *similar.Lexicon
 	vocabulary *ngram.Vocabulary
 	cursor     strategy.Cursor
-	// started is made when it is first needed.
-	started *Reader
+	// reader is made when it is first needed.
+	reader *Reader
 
 	pass   network.Pass
 	belief Belief
 	tokens []int32
 	top    []Choice
-}
-
-func (h *hook) reader() *Reader {
-	if h.started == nil {
-		h.started = NewReader(h.lexicon, h.cursor)
-	}
-	return h.started
 }
 
 // Steer implements strategy.Hook.
@@ -42,7 +35,10 @@ func (h *hook) Steer(generated []int32, probs []float32) (cost strategy.Cost) {
 	if cost.Adjust = time.Since(began); h.belief.Certain() {
 		return cost
 	}
-	step := h.reader().Read(generated, &h.belief)
+	if h.reader == nil {
+		h.reader = NewReader(h.lexicon, h.cursor)
+	}
+	step := h.reader.Read(generated, &h.belief)
 	cost.Query = time.Since(began) - cost.Adjust
 	h.apply(probs, step.Tokens, h.pass.Forward(h.weights, &step.Input))
 	cost.Mix = time.Since(began) - cost.Adjust - cost.Query
@@ -87,20 +83,4 @@ func (h *hook) apply(probs []float32, candidates []int32, mixed []float32) {
 	for i, token := range h.tokens {
 		probs[token] = mixed[i+1]
 	}
-}
-
-// Guess returns the canonical token that the project alone suggests after generated, and its chance of being right.
-// The chance is 0 if there is no suggestion.
-func (h *hook) Guess(generated []int32) (token int32, chance float32) {
-	r := h.reader()
-	r.seek(generated)
-	r.findPlaces(func(int32) bool { return true })
-	r.chooseCandidates(nil)
-	if len(r.step.Tokens) == 1 {
-		return 0, 0
-	}
-	r.describePlaces()
-	chances := h.pass.Guess(h.weights, &r.step.Input)[1:]
-	best := kernel.Argmax(chances)
-	return r.step.Tokens[1+best], chances[best]
 }

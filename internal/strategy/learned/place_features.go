@@ -17,8 +17,7 @@ func (r *Reader) describePlaces() {
 	r.step.Places = r.step.Places[:0]
 	for _, place := range r.places {
 		l := &r.lines[r.cells[place+1].line]
-		row := append(r.step.Places, 2*l.near, 2*l.far, 2*(l.near-nearest), 2*(l.far-farthest))
-		row = r.appendAlignment(row, place)
+		row := r.appendAlignment(append(r.step.Places, 2*l.near, 2*l.far, 2*(l.near-nearest), 2*(l.far-farthest)), place)
 		row = r.appendLine(row, place, ours)
 		row = r.appendOrigin(row, place)
 		r.step.Places = r.appendOutlook(row, place)

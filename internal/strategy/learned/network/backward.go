@@ -29,16 +29,11 @@ type scratch struct {
 	transposed          []float32
 }
 
-// Backward adds to g the gradient, for the input of the last Forward, of
-//
-//	-weight·log Forward()[want] - guessWeight·log Guess()[want]
-//
-// where, if no place votes for want or it is candidate 0, the guess's probability is what the others leave over.
-func (p *Pass) Backward(g *Gradient, in *Input, want int, weight, guessWeight float32) {
+// Backward adds to g the gradient of the loss of the last Forward: the negative log-probability of candidate want.
+func (p *Pass) Backward(g *Gradient, in *Input, want int) {
 	s := &p.backward
 	s.scores = append(s.scores[:0], p.probs...)
 	s.scores[want]--
-	kernel.Scale(s.scores, weight)
 	d := p.throughHidden(g, output, s.scores)
 	d = p.throughHidden(g, secondHidden, d)
 	p.accumulate(g, firstHidden, p.joined, d)
@@ -46,7 +41,6 @@ func (p *Pass) Backward(g *Gradient, in *Input, want int, weight, guessWeight fl
 		return
 	}
 	p.unjoin(p.propagate(g, firstHidden, d))
-	p.unguess(want, guessWeight)
 	p.accumulate(g, placeHidden, in.Places, p.throughHidden(g, placeOutput, p.unweigh(in)))
 }
 
@@ -65,19 +59,6 @@ func (p *Pass) unjoin(d []float32) {
 		}
 	}
 	p.backward.sums = sums
-}
-
-// unguess adds the derivatives of the guess's loss by the first head's sums.
-func (p *Pass) unguess(want int, weight float32) {
-	sums := p.backward.sums
-	for i := 0; i < len(sums); i += heads {
-		sums[i] += weight / (1 + p.totals[0])
-	}
-	if sum := p.sums[want*heads]; want > 0 && sum > 0 {
-		sums[want*heads] -= weight / max(sum, 1e-12)
-	} else {
-		sums[0] -= weight / (1 + p.sums[0])
-	}
 }
 
 // unweigh returns the derivatives by the places' log-weights.

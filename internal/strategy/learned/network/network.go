@@ -109,17 +109,6 @@ func (p *Pass) Forward(w Weights, in *Input) []float32 {
 	return p.probs
 }
 
-// Guess returns the candidates' probabilities by the places alone, which the first head is fitted to give. They sum
-// to less than 1. Only the length of the input's Prior counts, and its Candidates not at all.
-func (p *Pass) Guess(w Weights, in *Input) []float32 {
-	p.weigh(w, in)
-	p.probs = zeroed(p.probs, len(in.Prior))
-	for candidate := range p.probs {
-		p.probs[candidate] = p.sums[candidate*heads] / (1 + p.totals[0])
-	}
-	return p.probs
-}
-
 // weigh gives each place its weights, and sums them by candidate.
 func (p *Pass) weigh(w Weights, in *Input) {
 	votes := p.dense(w, placeOutput, rectify(p.dense(w, placeHidden, in.Places)))

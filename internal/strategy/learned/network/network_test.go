@@ -23,23 +23,16 @@ func input(random *rand.Rand) *Input {
 }
 
 func TestBackwardMatchesFiniteDifferences(t *testing.T) {
-	const weight, guessWeight, step = 0.7, 0.3, 1e-3
+	const step = 1e-3
 	random := rand.New(rand.NewPCG(1, 2))
 	w, in := Weights(normal(random, Size(), 0.15)), input(random)
 	var pass Pass
-	loss := func(want int) float64 {
-		guess := pass.Guess(w, in)
-		guessed := guess[want]
-		if want == 0 || want == 3 {
-			guessed = 1 - guess[1] - guess[2]
-		}
-		return -weight*math.Log(float64(pass.Forward(w, in)[want])) - guessWeight*math.Log(float64(guessed))
-	}
+	loss := func(want int) float64 { return -math.Log(float64(pass.Forward(w, in)[want])) }
 	for want := range in.Prior {
 		var g Gradient
 		g.Reset(w)
 		pass.Forward(w, in)
-		pass.Backward(&g, in, want, weight, guessWeight)
+		pass.Backward(&g, in, want)
 		for layer := range layerCount {
 			var errors, norm float64
 			for range 60 {

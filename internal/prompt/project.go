@@ -14,11 +14,11 @@ import (
 // docs/learned.md has the trials that chose these.
 const (
 	// snippetPercent is the snippets' share of the budget.
-	snippetPercent = 40
+	snippetPercent = 45
 	// A snippet runs from before tokens before its anchor to after tokens after it, where the next lines to be typed are.
-	before, after = 32, 96
+	before, after = 64, 160
 	// regions is how many regions of other files are read.
-	regions = 32
+	regions = 16
 	// ownTokens is how far back in the prefix anchors are looked for, and ownBonus how much those are preferred.
 	ownTokens, ownBonus = 16 << 10, 1.1
 	// minNovel is the least share of a snippet's lines after the anchor that must be new to the prompt.

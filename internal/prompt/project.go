@@ -11,7 +11,7 @@ import (
 	"completer/internal/strategy"
 )
 
-// docs/learned.md has the trials that chose these.
+// `completer eval` measures the effect of these, and docs/learned.md has the trials so far.
 const (
 	// snippetPercent is the snippets' share of the budget.
 	snippetPercent = 45

@@ -11,7 +11,7 @@ import (
 	"completer/internal/ngram"
 )
 
-// windowLines is how many lines share a prompt. A prompt costs as much as a hundred lines do, and while someone types,
+// windowLines is how many lines share a prompt. A prompt costs more than its lines do, and while someone types,
 // it is about as stale.
 const windowLines = 24
 

@@ -46,10 +46,11 @@ func (r *run) steer(h *hypothesis, logits []float32) choice {
 	return c
 }
 
-// decode extends h one token at a time, to its end. After an error it returns h as far as it came.
-func (r *run) decode(ctx context.Context, h hypothesis, out *stream) (hypothesis, error) {
+// decode extends h one token at a time, to its end. After an error it returns h as far as it came. If f is
+// not nil, it notes the tokens passed over, and gives h up when it is beaten.
+func (r *run) decode(ctx context.Context, h hypothesis, out *stream, f *forks) (hypothesis, error) {
 	sampler := newSampler(r.Temperature, r.TopP, r.Seed)
-	for h.finish == 0 {
+	for h.finish == 0 && !f.beaten(&h) {
 		if ctx.Err() != nil {
 			return h, context.Cause(ctx)
 		}
@@ -65,6 +66,7 @@ func (r *run) decode(ctx context.Context, h hypothesis, out *stream) (hypothesis
 		}
 		token := sampler.pick(c.probs)
 		r.checkDraft(token)
+		f.note(r, &h, &c, token)
 		h = r.extend(h, &c, token)
 		r.observe(metrics.Overall, time.Since(start))
 		if err := out.send(r.text(&h)[:h.keep]); err != nil {

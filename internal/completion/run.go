@@ -110,8 +110,10 @@ func (r *run) complete(ctx context.Context, emit func(text string) error) (Respo
 	case err != nil:
 	case r.Candidates > 1:
 		found, err = r.search(ctx, found[0])
+	case r.backtracks():
+		found[0], err = r.backtrack(ctx, found[0])
 	default:
-		found[0], err = r.decode(ctx, found[0], &out)
+		found[0], err = r.decode(ctx, found[0], &out, nil)
 	}
 	if err != nil && !errors.Is(err, errTimeBudget) {
 		return Response{}, err

@@ -224,3 +224,20 @@ func TestOneSlotAndAShortContextServeEverybody(t *testing.T) {
 	}
 	calls.Wait()
 }
+
+func TestTheDefaultPresetGoesBackForALikelierLine(t *testing.T) {
+	// "a" is the likeliest start, but the model is lost after it. It is sure of the whole line that starts with "b".
+	service, _ := start(t, scripted(modeltest.Tokenizer(t, "llama"), "x = 1\na…", "x = 1\nb(x)\n"), completion.Config{})
+	request := completion.Request{Prefix: "x = 1\n", MaxTokens: 8}
+	got := complete(t, service, request)
+	if got.Text != "b(x)" {
+		t.Errorf("got %q", got.Text)
+	}
+	request.MinConfidence = (1 + got.Confidence) / 2
+	if got := complete(t, service, request); got.Text != "" || got.Finish != completion.FinishConfidence {
+		t.Errorf("above its confidence, got %q", got.Text)
+	}
+	if got := complete(t, service, completion.Request{Prefix: "x = 1\n", MaxTokens: 8, Preset: "none"}); !strings.HasPrefix(got.Text, "a") {
+		t.Errorf("the model alone is not greedy: %q", got.Text)
+	}
+}

@@ -21,6 +21,7 @@ func (s *Set) addLearned(mixerFile string) error {
 		Description: "Similar code in the prompt, and a fitted mixer of the model and the index at each token.",
 		Strategy:    mixer,
 		Prompt:      prompt.Project,
+		Backtrack:   true,
 		Calibrate:   mixer.Calibration.Chance,
 	})
 	return nil

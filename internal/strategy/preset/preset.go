@@ -19,6 +19,8 @@ type Preset struct {
 	// Strategy is nil for the model alone.
 	Strategy strategy.Strategy
 	Prompt   prompt.Style
+	// Backtrack looks beyond the greedy line, at the start of a line, for a likelier one.
+	Backtrack bool
 	// Calibrate turns the product of a suggestion's probabilities into its confidence. Nil leaves it as it is.
 	Calibrate func(confidence float64) float64
 }

@@ -5,4 +5,4 @@ source .ci/lib.sh
 
 env -u COMPLETER_TEST_MODEL go test -race -short \
   ./client ./internal/access ./internal/completion/... ./internal/editor/... ./internal/eval/... ./internal/feedback \
-  ./internal/lens ./internal/model/cpu ./internal/server/... ./internal/session
+  ./internal/lens ./internal/model/cpu ./internal/server/... ./internal/session ./internal/tune

@@ -43,12 +43,16 @@ func (r *run) backtrack(ctx context.Context, root hypothesis) (best hypothesis, 
 		}
 	}()
 
-	f := new(forks)
+	f, aside := new(forks), false
 	best, err = r.decode(ctx, root, new(stream), f)
 	for tried := 0; err == nil && tried < maxForks && len(f.open) > 0; tried++ {
 		slices.SortStableFunc(f.open, func(a, b hypothesis) int { return cmp.Compare(b.score, a.score) })
 		h := f.open[0]
 		f.open, f.bar = f.open[1:], max(leastScore, best.score)
+		if !aside && h.finish == 0 && !f.beaten(&h) {
+			r.lease.SetAside() // The greedy line usually wins, and the user may then type along with it.
+			aside = true
+		}
 		if h, err = r.decode(ctx, h, new(stream), f); h.score > f.bar && h.keep > 0 && h.finish != 0 && h.finish != FinishRepeat {
 			best = h
 		}

@@ -43,8 +43,18 @@ func (l *Lease) Known(tokens []int32) []float32 {
 		if row := slot.row(tokens); row != nil {
 			return row
 		}
+		if row := slot.aside.row(tokens); row != nil {
+			return row
+		}
 	}
 	return nil
+}
+
+// SetAside keeps what is Known now, also for later requests, while the slot goes on to other tokens.
+func (l *Lease) SetAside() {
+	if slot := l.slots[0]; len(slot.rows) > 0 {
+		slot.setAside()
+	}
 }
 
 // Run makes Known the logits after each list of tokens, of which there are at most Width. The first list's draft is

@@ -154,6 +154,23 @@ func TestAnotherTenantInheritsNothing(t *testing.T) {
 	})
 }
 
+func TestLogitsSetAsideOutlastOtherTokensButNotTheTenant(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, s *Scheduler, _ *hashEngine) {
+		lease, _ := s.Acquire(t.Context(), Owner{Tenant: "a"}, count(0, 9), 1)
+		first := lease.Run(count(9, 3), count(0, 9))
+		lease.SetAside()
+		if err := errors.Join(first, lease.Run(count(50, 5), append(count(0, 9), 7))); err != nil {
+			t.Fatal(err)
+		}
+		lease.Release()
+		for i, tenant := range []string{"a", "b"} {
+			if work, _ := generate(t.Context(), t, s, Owner{Tenant: tenant}, count(0, 10), count(10, 2), 2); work.Passes != i {
+				t.Errorf("tenant %s needed %d passes", tenant, work.Passes)
+			}
+		}
+	})
+}
+
 func TestIdenticalCallsAreMerged(t *testing.T) {
 	bubble(t, 4, func(t *testing.T, s *Scheduler, e *hashEngine) {
 		var calls sync.WaitGroup

@@ -13,16 +13,24 @@ type slot struct {
 	used     uint64
 	// running is set while the last tokens are still on their way into the KV cache.
 	running bool
-	// tokens are in the KV cache. The first prompt of them were the last lease's prompt.
-	tokens []int32
+	// The memo's tokens are in the KV cache. The first prompt of them were the last lease's prompt.
+	memo
 	prompt int
-	// rows holds the logits after each of the last len(rows) tokens, and spare the rows that are free for reuse.
-	rows, spare [][]float32
+	// aside is a memo that outlasts changes to the KV cache, and spare holds the rows that are free for reuse.
+	aside memo
+	spare [][]float32
+}
+
+// memo holds the logits after each of the last len(rows) tokens.
+type memo struct {
+	tokens []int32
+	rows   [][]float32
 }
 
 func (s *slot) assign(lease *Lease) {
 	if s.owner.Tenant != lease.owner.Tenant {
 		s.truncate(0)
+		s.setAside()
 	}
 	s.owner, s.lease, s.prompt = lease.owner, lease, len(lease.prompt)
 	lease.slots = append(lease.slots, s)
@@ -43,12 +51,18 @@ func (s *slot) shared(tenant string, tokens []int32) int {
 }
 
 // row returns the remembered logits after tokens, or nil.
-func (s *slot) row(tokens []int32) []float32 {
-	later := len(s.tokens) - len(tokens)
-	if later < 0 || later >= len(s.rows) || !slices.Equal(s.tokens[:len(tokens)], tokens) {
+func (m *memo) row(tokens []int32) []float32 {
+	later := len(m.tokens) - len(tokens)
+	if later < 0 || later >= len(m.rows) || !slices.Equal(m.tokens[:len(tokens)], tokens) {
 		return nil
 	}
-	return s.rows[len(s.rows)-1-later]
+	return m.rows[len(m.rows)-1-later]
+}
+
+// setAside moves the rows aside, in place of those that were there.
+func (s *slot) setAside() {
+	s.spare = append(s.spare, s.aside.rows...)
+	s.aside, s.rows = memo{tokens: slices.Clone(s.tokens), rows: s.rows}, nil
 }
 
 // truncate keeps the first n tokens.

@@ -104,8 +104,8 @@ func TestDegenerateProjectsAgainstNaive(t *testing.T) {
 	n.check(t, x, "repeated", repeated[:40], nil)
 }
 
-func randomProject(seed uint64, folder string, files int) (project []File) {
-	random := rand.New(rand.NewPCG(seed, 3))
+func randomProject(folder string, files int) (project []File) {
+	random := rand.New(rand.NewPCG(1, 3))
 	for i := range files {
 		tokens := make([]int32, 200)
 		for at := range tokens {
@@ -117,7 +117,7 @@ func randomProject(seed uint64, folder string, files int) (project []File) {
 }
 
 func TestAnUpdateSharesTheRest(t *testing.T) {
-	project := randomProject(1, "a", 200)
+	project := randomProject("a", 200)
 	x := New(testPieces).Update(project, nil)
 	y := x
 	for range 20 {
@@ -131,7 +131,7 @@ func TestAnUpdateSharesTheRest(t *testing.T) {
 func TestPatchPostponesWhatIsMuchLargerThanTheChange(t *testing.T) {
 	defer func(usual int) { patchTokens = usual }(patchTokens)
 	patchTokens = 1000
-	project := randomProject(1, "a", 100)
+	project := randomProject("a", 100)
 	first := New(testPieces).Patch(project, nil)
 	x := first
 	for i := range 30 {
@@ -149,11 +149,11 @@ func TestPatchPostponesWhatIsMuchLargerThanTheChange(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowOverRenames(t *testing.T) {
-	old := randomProject(1, "a", 100)
+	old := randomProject("a", 100)
 	x := New(testPieces).Update(old, nil)
 	fresh := x.Size()
 	for _, folder := range []string{"b", "c", "d"} {
-		renamed := randomProject(1, folder, 100)
+		renamed := randomProject(folder, 100)
 		for i := range renamed {
 			if x = x.Update(renamed[i:i+1], []string{old[i].Path}); x.Size() > fresh*13/10 {
 				t.Fatalf("%d bytes after renames, from %d", x.Size(), fresh)
@@ -173,7 +173,7 @@ func TestUpdateCopiesTokens(t *testing.T) {
 }
 
 func TestViewsRunBesideUpdates(t *testing.T) {
-	project := randomProject(1, "a", 30)
+	project := randomProject("a", 30)
 	x := New(testPieces).Update(project, nil)
 	n := naive{x.vocabulary, map[string][]int32{}}
 	for _, file := range project {

@@ -63,10 +63,16 @@ func (t *trail) positions(length int32) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
 		switch {
 		case length == 0:
-			for at := 1; at < len(t.text) && yield(int32(at)); at++ {
+			for at := 1; at < len(t.text); at++ {
+				if !yield(int32(at)) {
+					return
+				}
 			}
 		case int(length) < len(t.nodes):
-			for i := t.nodes[length].lo; i < t.nodes[length].hi && yield(t.order[i]); i++ {
+			for i := t.nodes[length].lo; i < t.nodes[length].hi; i++ {
+				if !yield(t.order[i]) {
+					return
+				}
 			}
 		default:
 			for _, h := range t.hits {

@@ -47,7 +47,7 @@ func (p *Probe) estimate(s source) *estimate {
 }
 
 // split returns how many of the estimate's tokens are real ones, and End's probability.
-func (e *estimate) split() (real int, end float32) {
+func (e *estimate) split() (tokens int, end float32) {
 	if n := len(e.tokens) - 1; e.tokens[n] == e.end {
 		return n, e.ngram.probs[n]
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/nlpodyssey/gopickle/pickle"
 	"github.com/nlpodyssey/gopickle/pytorch"
@@ -27,7 +28,7 @@ func parsePyTorch(data []byte) (tensors map[string]Tensor, err error) {
 	if bytes.HasPrefix(data, []byte("PK")) {
 		read = storages.readArchive
 	}
-	loaded, err := read(storages{}, data[:len(data):len(data)])
+	loaded, err := read(storages{}, slices.Clip(data))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", err, errDamaged)
 	}

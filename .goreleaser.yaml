@@ -17,3 +17,6 @@ archives:
         formats: [zip]
 checksum:
   name_template: checksums.txt
+# Nothing is published, so a checkout needs no remote.
+release:
+  disable: true

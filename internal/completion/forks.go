@@ -62,14 +62,19 @@ func (r *run) backtrack(ctx context.Context, root hypothesis) (best hypothesis, 
 
 // note keeps the rivals of the token chosen after h that are likely enough.
 func (f *forks) note(r *run, h *hypothesis, c *choice, chosen int32) {
-	if f == nil || h.score*float64(1-c.probs[chosen]) <= max(f.bar, leastScore) {
+	if f == nil || !f.worth(h, 1-c.probs[chosen]) {
 		return
 	}
 	for _, token := range kernel.TopK(nil, c.probs, 1+forkRivals) {
-		if token != chosen && h.score*float64(c.probs[token]) > max(f.bar, leastScore) {
+		if token != chosen && f.worth(h, c.probs[token]) {
 			f.open = append(f.open, r.extend(*h, c, token))
 		}
 	}
+}
+
+// worth reports whether h could still win after a token of probability p.
+func (f *forks) worth(h *hypothesis, p float32) bool {
+	return h.score*float64(p) > max(f.bar, leastScore)
 }
 
 // beaten reports whether h can no longer win.

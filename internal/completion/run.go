@@ -60,13 +60,13 @@ func (s *Service) prepare(ctx context.Context, j job) (*run, error) {
 	path := strings.Clone(source.CleanPath(j.Path))
 	r.typist = s.typists.get(typistKey{tenant: j.Tenant, client: j.ClientID, session: j.Session, path: path, style: j.preset.Prompt})
 	tokenizer := s.config.Model.Tokenizer
-	depth := anyDepth
-	if !j.NoHealing {
-		depth = depthAt(r.buffer)
-	}
-	tokens := r.typist.encode(tokenizer, depth.text(r.buffer.prefix))
-	r.healing = healing{lexicon: s.lexicon, prefix: tokens}
-	if !j.NoHealing {
+	var tokens []int32
+	if j.NoHealing {
+		tokens = r.typist.encode(tokenizer, r.buffer.prefix)
+		r.healing = healing{lexicon: s.lexicon, prefix: tokens}
+	} else {
+		depth := depthAt(r.buffer)
+		tokens = r.typist.encode(tokenizer, depth.text(r.buffer.prefix))
 		r.healing = s.lexicon.heal(tokens, depth)
 	}
 	r.cursor = strategy.Cursor{Index: index, Path: locate(index, path, r.healing.prefix), Prefix: r.healing.prefix}

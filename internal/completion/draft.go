@@ -48,7 +48,7 @@ func (r *run) draft(generated []int32) []int32 {
 		return nil
 	}
 	// The more requests share a pass, the smaller each one's share of its fixed cost.
-	running, _ := r.service.scheduler.Load()
+	_, running := r.service.scheduler.Load()
 	worth := draftWorth * float64(min(running, 6))
 	tokens, written := slices.Clone(generated), len(r.healing.Decode(generated))
 	for reached := 1.0; len(tokens) < len(generated)+maxDraft; {

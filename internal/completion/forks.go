@@ -33,18 +33,20 @@ func (r *run) backtracks() bool {
 }
 
 // backtrack returns the greedy line, or a likelier one. After an error it returns the best so far.
-func (r *run) backtrack(ctx context.Context, root hypothesis) (best hypothesis, err error) {
-	// Whole lines are compared, and only the winner is cut to its confident start.
-	least := r.MinConfidence
-	r.MinConfidence = 0
-	defer func() {
-		if r.MinConfidence = least; least > 0 && best.finish != 0 {
-			r.keepConfidentStart(&best)
-		}
-	}()
+func (r *run) backtrack(ctx context.Context, root hypothesis) (hypothesis, error) {
+	// Whole lines are compared, and only the winner is cut to its confident start. But a line that is under both
+	// the caller's floor and leastScore need not be finished: its rest would not be shown, and sets no bar.
+	root.floor = min(root.floor, r.calibrate(leastScore))
+	best, err := r.likeliest(ctx, root)
+	if best.floor = r.MinConfidence; best.finish != 0 {
+		r.keepConfidentStart(&best)
+	}
+	return best, err
+}
 
+func (r *run) likeliest(ctx context.Context, root hypothesis) (hypothesis, error) {
 	f, aside := new(forks), false
-	best, err = r.decode(ctx, root, new(stream), f)
+	best, err := r.decode(ctx, root, new(stream), f)
 	for tried := 0; err == nil && tried < maxForks && len(f.open) > 0; tried++ {
 		slices.SortStableFunc(f.open, func(a, b hypothesis) int { return cmp.Compare(b.score, a.score) })
 		h := f.open[0]

@@ -103,7 +103,7 @@ func (s *Service) framed(frame prompt.Frame, prefix []int32) []int32 {
 // complete decodes the suggestions. When the time budget ends, it answers with what it has.
 func (r *run) complete(ctx context.Context, emit func(text string) error) (Response, error) {
 	out := stream{emit: emit, buffer: r.buffer}
-	found := []hypothesis{{score: 1, odds: 1}}
+	found := []hypothesis{{score: 1, odds: 1, floor: r.MinConfidence}}
 	defer r.close()
 	err := r.open(ctx, r.draft)
 	switch {

@@ -105,10 +105,7 @@ func (s *Service) Close() {
 }
 
 // Load returns how many requests wait for a slot, and how many have one.
-func (s *Service) Load() (queued, running int) {
-	running, queued = s.scheduler.Load()
-	return queued, running
-}
+func (s *Service) Load() (queued, running int) { return s.scheduler.Load() }
 
 // errTimeBudget ends a request that still gets an answer.
 var errTimeBudget = errors.New("the time budget is spent")

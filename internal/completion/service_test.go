@@ -241,3 +241,14 @@ func TestTheDefaultPresetGoesBackForALikelierLine(t *testing.T) {
 		t.Errorf("the model alone is not greedy: %q", got.Text)
 	}
 }
+
+func TestALineThatWouldBeCutIsNotFinished(t *testing.T) {
+	service, _ := start(t, scripted(modeltest.Tokenizer(t, "llama"), "x = 1\nf(x) + …"), completion.Config{})
+	request := completion.Request{Prefix: "x = 1\n", Tenant: "whole", NoDrafts: true}
+	whole := complete(t, service, request)
+	request.Tenant, request.MinConfidence = "cut", 0.3
+	cut := complete(t, service, request)
+	if cut.Text != "f(x)" || !strings.HasPrefix(whole.Text, "f(x) +") || cut.Stats.Passes >= whole.Stats.Passes {
+		t.Errorf("got %q in %d passes, and without a threshold %q in %d", cut.Text, cut.Stats.Passes, whole.Text, whole.Stats.Passes)
+	}
+}

@@ -97,11 +97,3 @@ func atMost(field string, count, most int, unit string) error {
 	}
 	return fault.Invalid(field, "%d %s are over the limit of %d", count, unit, most)
 }
-
-// calibrate turns the product of the chosen tokens' probabilities into a confidence.
-func (j *job) calibrate(odds float64) float64 {
-	if j.preset.Calibrate == nil {
-		return odds
-	}
-	return j.preset.Calibrate(odds)
-}

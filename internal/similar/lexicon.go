@@ -100,14 +100,18 @@ func kindOf(piece string) (kind Kind) {
 	text, name := strings.TrimSpace(piece), lastName(piece)
 	first, _ := utf8.DecodeRuneInString(piece)
 	last, _ := utf8.DecodeLastRuneInString(piece)
-	for i, holds := range [...]bool{
-		strings.Contains(piece, "\n"), piece != "" && text == "", piece != "" && inName(first), name != "",
-		name != "" && name == text, unicode.IsDigit(last), strings.ContainsAny(piece, "\"'`"),
-	} {
+	note := func(fact Kind, holds bool) {
 		if holds {
-			kind |= 1 << i
+			kind |= fact
 		}
 	}
+	note(Break, strings.Contains(piece, "\n"))
+	note(Blank, piece != "" && text == "")
+	note(Joins, piece != "" && inName(first))
+	note(Name, name != "")
+	note(Whole, name != "" && name == text)
+	note(Digit, unicode.IsDigit(last))
+	note(Quote, strings.ContainsAny(piece, "\"'`"))
 	return kind
 }
 

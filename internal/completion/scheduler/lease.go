@@ -7,8 +7,8 @@ import (
 	"completer/internal/fault"
 )
 
-// MaxDraft is the most drafted tokens that one pass checks.
-const MaxDraft = 31
+// maxDraft is the most drafted tokens that one pass checks.
+const maxDraft = 31
 
 // Lease is one request's hold on its slots.
 type Lease struct {
@@ -72,7 +72,7 @@ func (l *Lease) Run(draft []int32, lists ...[]int32) error {
 		slot := slices.MaxFunc(free, func(a, b *slot) int {
 			return a.shared(l.owner.Tenant, tokens) - b.shared(l.owner.Tenant, tokens)
 		})
-		draft = draft[:min(len(draft), MaxDraft, s.info.Batch-1, s.info.Context-len(tokens))]
+		draft = draft[:min(len(draft), maxDraft, s.info.Batch-1, s.info.Context-len(tokens))]
 		s.steps = append(s.steps, &step{slot: slot, tokens: slices.Concat(tokens, draft), rows: 1 + len(draft), done: done})
 		free, draft = remove(free, slot), nil
 	}

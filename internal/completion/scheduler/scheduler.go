@@ -83,11 +83,11 @@ func (s *Scheduler) Acquire(ctx context.Context, owner Owner, prompt []int32, wi
 	}
 }
 
-// Load returns how many requests hold slots, and how many wait for one.
-func (s *Scheduler) Load() (running, waiting int) {
+// Load returns how many requests wait for a slot, and how many have one.
+func (s *Scheduler) Load() (queued, running int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.leases), len(s.waiting)
+	return len(s.waiting), len(s.leases)
 }
 
 // grant hands free slots to waiting leases, first to those whose tenant and client hold the fewest.

@@ -282,8 +282,8 @@ func TestRandomTraffic(t *testing.T) {
 			})
 		}
 		clients.Wait()
-		if running, waiting := s.Load(); running+waiting != 0 {
-			t.Errorf("%d leases run and %d wait after all have ended", running, waiting)
+		if queued, running := s.Load(); queued+running != 0 {
+			t.Errorf("%d leases run and %d wait after all have ended", running, queued)
 		}
 	})
 }

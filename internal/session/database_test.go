@@ -31,7 +31,7 @@ func TestRefusesALaterFormat(t *testing.T) {
 		_, err := open(t, store, Limits{}).store.writes.ExecContext(t.Context(),
 			"INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)")
 		must(t, err)
-		if _, err := Open(t.Context(), Config{Store: store}); err == nil || !strings.Contains(err.Error(), "upgrade completer") {
+		if err := Check(t.Context(), store, Limits{}); err == nil || !strings.Contains(err.Error(), "upgrade completer") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -44,7 +44,7 @@ func TestBadStoresAreExplained(t *testing.T) {
 	for store, want := range map[string]string{
 		dir: "is a folder", foreign: "not a database", "mysql://u:hunter2@h/db": "postgres://", "postgres://u:hunter2@h:port/db": "parse",
 	} {
-		_, err := Open(t.Context(), Config{Store: store})
+		err := Check(t.Context(), store, Limits{})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", store, err, want)
 		}
@@ -56,12 +56,9 @@ func TestReplicasMayStartTogether(t *testing.T) {
 		var starts sync.WaitGroup
 		for range 3 {
 			starts.Go(func() {
-				s, err := openStore(t.Context(), store)
-				if err != nil {
+				if err := Check(t.Context(), store, Limits{}); err != nil {
 					t.Error(err)
-					return
 				}
-				s.close()
 			})
 		}
 		starts.Wait()

@@ -106,6 +106,16 @@ const (
 	largeBuildBytes = 4 << 20
 )
 
+// Check fails as Open would with this store and these limits. It needs no tokenizer, so a mistake can show before a
+// model is downloaded.
+func Check(ctx context.Context, store string, limits Limits) error {
+	m, err := Open(ctx, Config{Store: store, Limits: limits})
+	if err != nil {
+		return err
+	}
+	return m.Close()
+}
+
 // Open opens the store, creating or migrating it as needed. It builds no index.
 func Open(ctx context.Context, config Config) (*Manager, error) {
 	if err := config.Limits.complete(); err != nil {

@@ -58,6 +58,9 @@ func (d *download) attempt(ctx context.Context) error {
 		return err
 	}
 	defer reply.Close()
+	if reply.status == http.StatusRequestedRangeNotSatisfiable && reply.header.Get("Content-Range") == fmt.Sprintf("bytes */%d", have) {
+		return d.verify(reply.hash, have) // an earlier run was stopped with every byte there
+	}
 	if have, err = d.resumeAt(reply, have); err != nil {
 		return err
 	}

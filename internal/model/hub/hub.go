@@ -6,31 +6,19 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
-const (
-	defaultEndpoint = "https://huggingface.co"
-	defaultPatience = time.Minute
-	defaultPause    = 200 * time.Millisecond
-	maxListingBytes = 64 << 20
-)
+const maxListingBytes = 64 << 20
 
-// ErrOffline is the result of any request while HF_HUB_OFFLINE is set.
-var ErrOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE forbids downloads")
+var errOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE forbids downloads")
 
 // Client talks to one hub.
 type Client struct {
@@ -41,44 +29,6 @@ type Client struct {
 	progress        io.Writer
 }
 
-// FromEnvironment returns the client that Hugging Face's own variables describe. Bars and notices go to progress.
-func FromEnvironment(progress io.Writer) *Client {
-	seconds, _ := strconv.ParseUint(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT"), 10, 31)
-	return &Client{
-		endpoint: strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"),
-		token:    strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), savedToken())),
-		offline:  slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))),
-		patience: cmp.Or(time.Duration(seconds)*time.Second, defaultPatience),
-		pause:    defaultPause,
-		progress: progress,
-	}
-}
-
-// savedToken returns what `hf auth login` saved, if anything.
-func savedToken() string {
-	home, err := Home()
-	if err != nil {
-		return ""
-	}
-	token, _ := os.ReadFile(filepath.Join(home, "token"))
-	return string(token)
-}
-
-// Home returns the folder in which Hugging Face's tools keep their files.
-func Home() (string, error) {
-	if home := os.Getenv("HF_HOME"); home != "" {
-		return home, nil
-	}
-	if cache := os.Getenv("XDG_CACHE_HOME"); cache != "" {
-		return filepath.Join(cache, "huggingface"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", errors.New("there is no home folder to keep models in; set HF_HOME, or name a GGUF file")
-	}
-	return filepath.Join(home, ".cache", "huggingface"), nil
-}
-
 var (
 	repoID   = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
 	commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
@@ -86,19 +36,6 @@ var (
 
 // IsID reports whether name has the form owner/repo.
 func IsID(name string) bool { return repoID.MatchString(name) }
-
-// Snapshot returns the folder in which Hugging Face's own tools keep what they have downloaded of a repository's main
-// branch. It may hold only some of the files.
-func Snapshot(id string) (dir string, ok bool) {
-	home, err := Home()
-	if err != nil {
-		return "", false
-	}
-	cache := cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(home, "hub"))
-	repo := filepath.Join(cache, "models--"+strings.ReplaceAll(id, "/", "--"))
-	commit, _ := os.ReadFile(filepath.Join(repo, "refs", "main"))
-	return filepath.Join(repo, "snapshots", string(commit)), commitID.Match(commit)
-}
 
 // Repo is a repository's main branch at one moment.
 type Repo struct {

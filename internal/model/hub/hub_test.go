@@ -71,6 +71,52 @@ func TestTheTokenStaysOnTheHub(t *testing.T) {
 	}
 }
 
+func TestVariablesMeanWhatTheyDoElsewhere(t *testing.T) {
+	hubtest.Start(t, files)
+	home := t.TempDir()
+	if err := os.WriteFile(filepath.Join(home, "secret"), []byte("kept\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for name, value := range map[string]string{
+		"HOME": home, "USERPROFILE": home, "HF_HOME": "~/models", "HF_TOKEN_PATH": "~/secret", "TRANSFORMERS_OFFLINE": "yes",
+	} {
+		t.Setenv(name, value)
+	}
+	got, _ := Home()
+	if client := FromEnvironment(io.Discard); got != filepath.Join(home, "models") || client.token != "kept" || !client.offline {
+		t.Errorf("the home is %s, and the client %+v", got, client)
+	}
+	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+	if token := FromEnvironment(io.Discard).token; token != "" {
+		t.Errorf("it would send %q", token)
+	}
+}
+
+func TestAnExpiredTokenStopsOnlyWhatNeedsOne(t *testing.T) {
+	hubtest.Start(t, files).Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("Authorization") != "" || strings.Contains(r.URL.Path, "private") {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	t.Setenv("HF_TOKEN", "expired")
+	client := FromEnvironment(io.Discard)
+	if err := fetch(t, client, weights, nil); err != nil {
+		t.Error(err)
+	}
+	if _, err := client.List(t.Context(), "owner/private"); err == nil || !strings.Contains(err.Error(), "expired") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAWholeLeftoverIsNotFetchedAgain(t *testing.T) {
+	h := hubtest.Start(t, files)
+	if err := fetch(t, FromEnvironment(io.Discard), weights, files[weights].Data); err != nil || len(h.Requests("/storage/")) != 1 {
+		t.Errorf("got %v after %d requests", err, len(h.Requests("/storage/")))
+	}
+}
+
 func TestADownloadOutlastsManyBreaks(t *testing.T) {
 	h := hubtest.Start(t, files)
 	h.Intercept(altering(func(body []byte) []byte { return body[:min(len(body), 1500)] }))
@@ -123,7 +169,20 @@ func answering(status int, header ...string) hubtest.Interceptor {
 	}
 }
 
+// under answers the paths with a prefix in one way, and the others in another.
+func under(prefix string, these, others hubtest.Interceptor) hubtest.Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasPrefix(r.URL.Path, prefix) {
+			these(w, r, next)
+		} else {
+			others(w, r, next)
+		}
+	}
+}
+
 func TestFailuresAreExplained(t *testing.T) {
+	usual := altering(func(body []byte) []byte { return body })
+	renamed := answering(307, "Location", "/owner/new/resolve/main/config.json", "ETag", `W/"3a-text"`)
 	corrupt := altering(func(body []byte) []byte { body[0]++; return body })
 	for _, c := range []struct {
 		name, file string
@@ -133,6 +192,8 @@ func TestFailuresAreExplained(t *testing.T) {
 		{"refused", weights, answering(403), "403; check the name and HF_TOKEN"},
 		{"gated", weights, answering(401, "X-Error-Code", "GatedRepo"), "accept its terms"},
 		{"limited for long", weights, answering(429, "Retry-After", "3600"), "limits the rate"},
+		{"storage blocked", weights, under("/storage/", answering(403), usual), "keeps it at 127.0.0.1"},
+		{"renamed and corrupt", "config.json", under("/owner/repo/", renamed, corrupt), "hash"},
 		{"down", weights, answering(503), "503"},
 		{"moved on", weights, answering(200, "X-Repo-Commit", "other"), "changed during"},
 		{"looping", weights, answering(302, "Location", "/loop?signature=secret"), "too many redirects"},
@@ -161,10 +222,13 @@ func (c *cancelOnWrite) Write(p []byte) (int, error) {
 }
 
 func TestARateLimitIsWaitedOutUntilCancelled(t *testing.T) {
-	hubtest.Start(t, files).Intercept(answering(429, "RateLimit", `"api";r=0;t=55`))
-	ctx, cancel := context.WithCancel(t.Context())
-	notices := &cancelOnWrite{cancel: cancel}
-	if _, err := FromEnvironment(notices).List(ctx, repo.ID); !errors.Is(err, context.Canceled) || !strings.Contains(notices.String(), "55s") {
-		t.Errorf("got %v after %q", err, notices.String())
+	h := hubtest.Start(t, files)
+	for limit, want := range map[string]string{`"api";r=0;t=55`: "55s", `"api";r=9;t=55`: "7s"} {
+		h.Intercept(answering(429, "RateLimit", limit, "Retry-After", "7"))
+		ctx, cancel := context.WithCancel(t.Context())
+		notices := &cancelOnWrite{cancel: cancel}
+		if _, err := FromEnvironment(notices).List(ctx, repo.ID); !errors.Is(err, context.Canceled) || !strings.Contains(notices.String(), want) {
+			t.Errorf("%s: got %v after %q", limit, err, notices.String())
+		}
 	}
 }

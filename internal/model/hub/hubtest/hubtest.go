@@ -56,7 +56,8 @@ func New(tb testing.TB, files fs.FS) *Hub {
 func Start(tb testing.TB, files fs.FS) *Hub {
 	h := New(tb, files)
 	for name, value := range map[string]string{
-		"HF_ENDPOINT": h.URL, "HF_HOME": tb.TempDir(), "HF_HUB_CACHE": "", "HF_TOKEN": "", "HF_HUB_OFFLINE": "",
+		"HF_ENDPOINT": h.URL, "HF_HOME": tb.TempDir(), "HF_HUB_CACHE": "", "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "",
+		"HF_TOKEN": "", "HF_TOKEN_PATH": "", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "",
 	} {
 		tb.Setenv(name, value)
 	}

@@ -1,15 +1,12 @@
 package convert
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +14,6 @@ import (
 )
 
 const (
-	configFile = "config.json"
 	// maxDimension is far above any model's sizes, and keeps a corrupt one from exhausting memory.
 	maxDimension = 1 << 24
 	// otherModels ends the errors about sound checkpoints that this package cannot convert.
@@ -39,14 +35,17 @@ type config struct {
 	Epsilon    float32         `json:"rms_norm_eps"`
 	Theta      float32         `json:"rope_theta"`
 	Activation string          `json:"hidden_act"`
-	Tied       bool            `json:"tie_word_embeddings"`
+	Tied       *bool           `json:"tie_word_embeddings"`
 	End        json.RawMessage `json:"eos_token_id"`
 
-	Rope         rope `json:"rope_parameters"`
-	RopeScaling  rope `json:"rope_scaling"`
-	Sliding      bool `json:"use_sliding_window"`
-	Scaled       bool `json:"scale_attn_weights"`
-	ScaledByRank bool `json:"scale_attn_by_inverse_layer_idx"`
+	Rope         rope  `json:"rope_parameters"`
+	RopeScaling  rope  `json:"rope_scaling"`
+	Sliding      bool  `json:"use_sliding_window"`
+	Scaled       *bool `json:"scale_attn_weights"`
+	ScaledByRank bool  `json:"scale_attn_by_inverse_layer_idx"`
+	Quantization any   `json:"quantization_config"`
+	// Code names the classes that the checkpoint brings. CodeGen2's read tensors of CodeGen's shapes in another order.
+	Code map[string]any `json:"auto_map"`
 
 	family family
 }
@@ -70,7 +69,8 @@ type gpt2Names struct {
 
 func readConfig(dir string) (*config, error) {
 	var c config
-	if err := readJSON(dir, configFile, &c); errors.Is(err, fs.ErrNotExist) {
+	var other gpt2Names
+	if err := readJSON(dir, configFile, &c, &other); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("it has no %s, so it is not a Hugging Face checkpoint", configFile)
 	} else if err != nil {
 		return nil, err
@@ -79,12 +79,6 @@ func readConfig(dir string) (*config, error) {
 	if c.family, known = families[c.ModelType]; !known {
 		return nil, fmt.Errorf("its type is %q, and only %s can be converted; %s",
 			c.ModelType, strings.Join(slices.Sorted(maps.Keys(families)), ", "), otherModels)
-	}
-	// The second reading lays the file over the family's defaults.
-	c.Tied, c.Scaled = c.family.tied, true
-	var other gpt2Names
-	if err := errors.Join(readJSON(dir, configFile, &c), readJSON(dir, configFile, &other)); err != nil {
-		return nil, err
 	}
 	c.complete(other)
 	return &c, c.check()
@@ -99,6 +93,7 @@ func (c *config) complete(other gpt2Names) {
 	c.HeadSize = cmp.Or(c.HeadSize, c.Width/max(c.Heads, 1))
 	c.Rotary = cmp.Or(c.Rotary, c.HeadSize)
 	c.Epsilon = cmp.Or(c.Epsilon, other.Epsilon, c.family.epsilon)
+	c.Tied, c.Scaled = cmp.Or(c.Tied, &c.family.tied), cmp.Or(c.Scaled, new(true))
 	c.Theta = cmp.Or(c.Rope.Theta, c.Theta, 10000)
 	c.Activation = cmp.Or(c.Activation, other.Activation, c.family.activations[0])
 }
@@ -111,13 +106,17 @@ func (c *config) check() error {
 	}
 	var feature string
 	switch scaling := cmp.Or(c.RopeScaling.Kind, c.RopeScaling.Type, c.Rope.Kind, "default"); {
+	case c.Quantization != nil:
+		return errors.New("its weights are quantised; use the model's unquantised checkpoint, or a GGUF file of it")
+	case c.Code["AutoModelForCausalLM"] != nil:
+		feature = "model code of its own"
 	case scaling != "default":
 		feature = scaling + " scaling of positions"
 	case !slices.Contains(c.family.activations, c.Activation):
 		feature = "the activation " + c.Activation
 	case c.Sliding:
 		feature = "sliding-window attention"
-	case !c.Scaled || c.ScaledByRank:
+	case !*c.Scaled || c.ScaledByRank:
 		feature = "an unusual scale of attention"
 	case c.Heads*c.HeadSize != c.Width:
 		feature = "heads that do not add up to its width"
@@ -141,28 +140,4 @@ func (c *config) metadata() gguf.Metadata {
 		m[arch+".rope.dimension_count"], m[arch+".rope.freq_base"] = uint32(c.Rotary), c.Theta
 	}
 	return m
-}
-
-// readText reads a file that an editor may have given a byte order mark.
-func readText(dir, name string) ([]byte, error) {
-	data, err := os.ReadFile(filepath.Join(dir, name))
-	return bytes.TrimPrefix(data, []byte("\ufeff")), err
-}
-
-func readJSON(dir, name string, into any) error {
-	data, err := readText(dir, name)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
-func readOptionalJSON(dir, name string, into any) error {
-	if err := readJSON(dir, name, into); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -13,8 +13,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 
 	"completer/internal/model/gguf"
 )
@@ -70,37 +68,6 @@ func describe(dir string) (*config, gguf.Metadata, error) {
 		return nil, nil, fmt.Errorf("tokenizer: %w", err)
 	}
 	return c, metadata, nil
-}
-
-// Descriptions picks, from the names of a checkpoint's files, the small ones that a conversion reads.
-func Descriptions(names []string) []string {
-	wanted := []string{configFile, tokenizerConfigFile, specialTokensFile, addedTokensFile, tokenizerFile}
-	if !slices.Contains(names, tokenizerFile) {
-		wanted = append(wanted, vocabularyFile, mergesFile)
-	}
-	return slices.DeleteFunc(wanted, func(name string) bool { return !slices.Contains(names, name) })
-}
-
-// weightLayouts is in order of preference.
-var weightLayouts = []*regexp.Regexp{
-	regexp.MustCompile(`^model\.safetensors$`),
-	regexp.MustCompile(`^model[\w.]*-\d+-of-\d+\.safetensors$`),
-	regexp.MustCompile(`^pytorch_model\.bin$`),
-	regexp.MustCompile(`^pytorch_model-\d+-of-\d+\.bin$`),
-}
-
-// WeightFiles picks, from the names of a checkpoint's files, those that hold one copy of the weights.
-func WeightFiles(names []string) ([]string, error) {
-	for _, layout := range weightLayouts {
-		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !layout.MatchString(name) })
-		if len(found) > 0 {
-			return found, nil
-		}
-	}
-	if i := slices.IndexFunc(names, func(name string) bool { return filepath.Ext(name) == ".gguf" }); i >= 0 {
-		return nil, fmt.Errorf("it holds GGUF files, not a checkpoint; name one as FOLDER/%[1]s or OWNER/REPO:%[1]s", names[i])
-	}
-	return nil, errors.New("it has neither model.safetensors nor pytorch_model.bin, whole or in shards")
 }
 
 // writeWhole makes path appear with all that write produces, or leaves it as it was.

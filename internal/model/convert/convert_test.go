@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"completer/internal/model/convert"
 	"completer/internal/model/gguf"
 	"completer/internal/model/modeltest"
@@ -28,6 +30,7 @@ func replace(old, with string) edit {
 
 func remove([]byte) []byte     { return nil }
 func halve(data []byte) []byte { return data[:len(data)/2] }
+func pointer([]byte) []byte    { return []byte("version https://git-lfs.github.com/spec/v1\n") }
 
 // converted returns the GGUF file of an edited checkpoint, and checks that a failure leaves nothing behind.
 func converted(ctx context.Context, t *testing.T, arch string, o convert.Options, edits map[string]edit) ([]byte, error) {
@@ -70,7 +73,10 @@ func TestBadCheckpointsAreExplained(t *testing.T) {
 		{"llama", "model.safetensors", remove, "neither"},
 		{"llama", "model.safetensors", halve, "truncated"},
 		{"llama", "model.safetensors", replace(`"BF16"`, `"I16" `), "unquantised"},
-		{"llama", "model.safetensors", func([]byte) []byte { return []byte("version https://git-lfs.github.com/spec/v1\n") }, "git lfs pull"},
+		{"llama", "model.safetensors", pointer, "git lfs pull"},
+		{"llama", "tokenizer.json", pointer, "git lfs pull"},
+		{"llama", config, replace("{", `{"quantization_config": {"bits": 4},`), "unquantised"},
+		{"codegen", config, replace("{", `{"auto_map": {"AutoModelForCausalLM": "own.Model"},`), "code of its own"},
 		{"llama", "tokenizer.json", remove, "tokenizer.json is missing"},
 		{"llama", "tokenizer.json", replace(`"Digits"`, `"Metaspace"`), "Metaspace"},
 		{"llama", "tokenizer.json", replace(`"add_prefix_space":false`, `"add_prefix_space":true`), "PrefixSpace"},
@@ -92,11 +98,16 @@ func TestOtherSpellingsGiveTheSameFile(t *testing.T) {
 	windows := func(data []byte) []byte {
 		return append([]byte("\ufeff"), bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))...)
 	}
+	powerShell := func(data []byte) []byte {
+		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(data)
+		return wide
+	}
 	for _, c := range []struct {
 		arch  string
 		edits map[string]edit
 	}{
 		{"codegen", map[string]edit{"config.json": windows, "merges.txt": windows, "vocab.json": windows}},
+		{"codegen", map[string]edit{"config.json": powerShell, "merges.txt": powerShell}},
 		{"codegen", map[string]edit{"tokenizer_config.json": replace(`"<|endoftext|>"`, `{"content": "<|endoftext|>"}`)}},
 		{"codegen", map[string]edit{"tokenizer_config.json": remove, "config.json": replace(`"eos_token_id": 590`, `"eos_token_id": 2`)}},
 		{"llama", map[string]edit{"config.json": replace(`"rope_parameters"`, `"rope_theta": 1e5, "rope_scaling": null, "unused"`)}},

@@ -7,15 +7,7 @@ import (
 	"completer/internal/model/tokenizer"
 )
 
-// The files in which Hugging Face defines a tokenizer. This file holds their schemas.
-const (
-	tokenizerFile       = "tokenizer.json"
-	tokenizerConfigFile = "tokenizer_config.json"
-	specialTokensFile   = "special_tokens_map.json"
-	addedTokensFile     = "added_tokens.json"
-	vocabularyFile      = "vocab.json"
-	mergesFile          = "merges.txt"
-)
+// These are the schemas of the files in which Hugging Face defines a tokenizer.
 
 // definition is tokenizer.json.
 type definition struct {

@@ -84,7 +84,7 @@ func (p *plan) copyWithBias(to, from string, shape ...int) {
 
 // outputUnlessTied relies on engines using the embedding when a file has no output layer.
 func (p *plan) outputUnlessTied() {
-	if p.Tied {
+	if *p.Tied {
 		delete(p.weights, "lm_head.weight")
 		return
 	}

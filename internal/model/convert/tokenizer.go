@@ -74,8 +74,8 @@ func readDefinition(dir string, f family) (*definition, error) {
 
 func (d *definition) readOlderFiles(dir string) error {
 	text, err := readText(dir, mergesFile)
-	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimRight(line, "\r\n"); line != "" && !strings.HasPrefix(line, "#version") {
+	for line := range strings.SplitSeq(text, "\n") {
+		if line != "" && !strings.HasPrefix(line, "#version") {
 			d.Model.Merges = append(d.Model.Merges, merge(line))
 		}
 	}

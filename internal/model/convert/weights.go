@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -50,15 +49,11 @@ func (w *weights) add(path string) error {
 		return err
 	}
 	w.mappings = append(w.mappings, data)
-	var tensors map[string]Tensor
-	switch {
-	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
-		err = errors.New("it is a Git LFS pointer, not the weights; run `git lfs pull`")
-	case filepath.Ext(path) == ".bin":
-		tensors, err = parsePyTorch(data)
-	default:
-		tensors, err = ParseSafetensors(data)
+	parse := ParseSafetensors
+	if filepath.Ext(path) == ".bin" {
+		parse = parsePyTorch
 	}
+	tensors, err := parse(data)
 	for name, t := range tensors {
 		name = strings.TrimPrefix(strings.TrimPrefix(name, "transformer."), "model.")
 		if _, seen := w.tensors[name]; seen {

@@ -6,6 +6,8 @@
 package gguf
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -48,7 +50,7 @@ func Open(path string) (*File, error) {
 	return file, nil
 }
 
-// Map maps a whole file for reading.
+// Map maps the whole of a model's file for reading.
 func Map(path string) (mmap.MMap, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -62,7 +64,18 @@ func Map(path string) (mmap.MMap, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: cannot map the file: %w", path, err)
 	}
+	if err := CheckFetched(mapping); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), mapping.Unmap())
+	}
 	return mapping, nil
+}
+
+// CheckFetched fails if data is the note that a clone made without Git LFS has in place of a large file.
+func CheckFetched(data []byte) error {
+	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
+		return errors.New("it is a Git LFS pointer, not the file; run `git lfs pull`")
+	}
+	return nil
 }
 
 // Close unmaps the file. No tensor's Data may be used afterwards. A second Close does nothing.

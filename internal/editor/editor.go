@@ -112,8 +112,15 @@ type sampling struct {
 	Seed        *int64  `json:"seed"`
 }
 
+// greedyTemperature is what Continue sends to mean no sampling. Taken at its word, it would keep a preset from going
+// back to a likelier start of the line.
+const greedyTemperature = 0.01
+
 // apply draws a seed if the call has none, since plugins repeat a call to collect alternatives.
 func (s sampling) apply(request *completion.Request) {
+	if s.Temperature > 0 && s.Temperature <= greedyTemperature {
+		s.Temperature = 0
+	}
 	request.Temperature, request.TopP, request.Seed = s.Temperature, s.TopP, rand.Uint64()
 	if s.Seed != nil {
 		request.Seed = uint64(*s.Seed)

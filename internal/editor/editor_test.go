@@ -178,6 +178,7 @@ func TestAnswersHaveWhatPluginsRead(t *testing.T) {
 		{"/infill", object{"prompt": "x"}, 200, []string{`"content":""`, `"generation_settings":{"n_ctx":`, `"timings/predicted_per_second":`, `"timings":{`}},
 		{"/infill", object{"n_predict": 0}, 200, []string{`"content":""`}},
 		{"/v1/completions", object{"prompt": "x"}, 200, []string{`"text":""`, `"created":`, `"total_tokens":`, `"finish_reason":"stop"`}},
+		{"/v1/completions", "\ufeff{\"prompt\":\r\n\"x\"}", 200, []string{`"text":""`}},
 		{"/v1/health", nil, 200, []string{`"version":{`}},
 		{"/sessions/shop/health", nil, 200, []string{`"status":"ok"`}},
 		{"/sessions/shop/", nil, 200, []string{"<textarea"}},

@@ -8,18 +8,19 @@ import (
 	"strings"
 
 	"completer/internal/fault"
+	"completer/internal/source"
 )
 
 // object is a JSON object in an answer.
 type object = map[string]any
 
-// readJSON decodes a body, ignoring unknown fields.
+// readJSON decodes a body, ignoring unknown fields. One sent from a file may have a byte order mark.
 func readJSON(r *http.Request, body any) error {
 	data, err := io.ReadAll(r.Body)
 	if err != nil {
 		return err
 	}
-	err = json.Unmarshal(data, body)
+	err = json.Unmarshal([]byte(source.Text(data)), body)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return fault.Invalid(wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], "it cannot be a JSON %s", wrong.Value)
 	}

@@ -1,7 +1,9 @@
 package editor
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"runtime"
 
 	"completer/internal/fault"
@@ -15,12 +17,18 @@ type tabbySegments struct {
 	Filepath string `json:"filepath"`
 }
 
+// path undoes the escapes that the agent leaves in, since it cuts the path from the file's URI.
+func (s *tabbySegments) path() string {
+	unescaped, _ := url.PathUnescape(s.Filepath)
+	return cmp.Or(unescaped, s.Filepath)
+}
+
 func (h *handler) tabby(w http.ResponseWriter, r *http.Request, segments *tabbySegments, s sampling) error {
 	request, err := h.request(r, "")
 	if err != nil {
 		return err
 	}
-	request.Path, request.Prefix, request.Suffix = segments.Filepath, segments.Prefix, segments.Suffix
+	request.Path, request.Prefix, request.Suffix = segments.path(), segments.Prefix, segments.Suffix
 	s.apply(&request)
 	result, err := h.backend.Complete(r.Context(), request, nil)
 	if err != nil {

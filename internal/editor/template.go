@@ -24,13 +24,14 @@ func splitTemplate(prompt string) (prefix, suffix string) {
 	return prompt, ""
 }
 
-const comment = `(?://|#|--|;+|%|'|")`
+// comment is the marks that Continue knows.
+const comment = `(?://|#|--|;)`
 
 var (
 	// Continue starts with a blank line or with commented snippets, and ends that with the path as a comment.
 	continuePreamble = regexp.MustCompile(`^(?:\n|` + comment + ` Path: .*\n(?:` + comment + `.*\n|\n)*?)` + comment + ` ([^\s:]+\.\w+)\n`)
-	// minuet starts with a comment each for the language and the indentation.
-	minuetPreamble = regexp.MustCompile(`^\S+ language: .*\n(?:\S+ indentation: .*\n)?`)
+	// minuet starts with a comment for the language, and then one for the indentation or a blank line.
+	minuetPreamble = regexp.MustCompile(`^[^\w\s]+ *language: .*\n(?:[^\w\s]+ *indentation: .*)?\n`)
 )
 
 // cutPreamble removes what plugins put ahead of the file's text, and returns the file's path if that names it.

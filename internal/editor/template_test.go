@@ -19,6 +19,19 @@ func TestFileTextIsNotTakenForAWrapper(t *testing.T) {
 	}
 }
 
+func TestMinuetsCommentsAreCut(t *testing.T) {
+	for _, preamble := range []string{
+		"# language: python\n# indentation: use 4 spaces for a tab\n",
+		"#  language: python\n#  indentation: use \t for a tab\n", // Emacs's comment-start ends in a space
+		"/*language: c*/\n/*indentation: use \t for a tab*/\n",
+		"-- language: lua\n\n",
+	} {
+		if _, rest := cutPreamble(preamble + "\nx"); rest != "\nx" {
+			t.Errorf("%q left %q", preamble, rest)
+		}
+	}
+}
+
 func FuzzUnwrap(f *testing.F) {
 	f.Add("<fim_prefix>\n// a/b.go\npackage b<fim_suffix>\n<fim_middle>")
 	f.Fuzz(func(t *testing.T, prompt string) {

@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"completer/internal/eval"
 	"completer/internal/eval/task"
-	"completer/internal/model/load"
 	"completer/internal/strategy/preset"
 )
 
@@ -31,11 +28,11 @@ type evalCmd struct {
 	WithSuffix   bool     `group:"Comparison" help:"Send the text after the target too."`
 	EmptySession bool     `group:"Comparison" help:"Leave out the project's other files."`
 	Parallel     int      `group:"Comparison" default:"6" help:"Windows that run at once. Use 1 for stage timings."`
-	Fresh        bool     `group:"Comparison" help:"Neither use nor keep the journal of outcomes."`
+	Fresh        bool     `group:"Comparison" help:"Neither reuse nor keep outcomes. They hold suggested code, and stay in your cache folder for a week."`
 
 	JSON            bool   `group:"Output" help:"Print the results as JSON."`
 	HTML            string `group:"Output" type:"path" placeholder:"FILE" help:"Write a report with plots."`
-	SaveTasks       string `group:"Output" type:"path" placeholder:"FILE" help:"Write the tasks as JSON Lines."`
+	SaveTasks       string `group:"Output" type:"path" placeholder:"FILE" help:"Write the tasks as JSON Lines. Each holds its whole file."`
 	SaveSuggestions string `group:"Output" type:"path" placeholder:"FILE" help:"Write every suggestion, with its target and confidence, as JSON Lines."`
 
 	serviceFlags
@@ -57,16 +54,11 @@ func (c *evalCmd) Validate() error {
 	case min(c.Count, c.Window, c.Parallel) < 1 || slices.ContainsFunc(c.Beam, func(width int) bool { return width < 1 }):
 		return errors.New("--count, --window, --parallel and --beam must be at least 1")
 	}
-	for _, output := range []string{c.HTML, c.SaveTasks, c.SaveSuggestions} {
-		if _, err := os.Stat(filepath.Dir(output)); err != nil {
-			return fmt.Errorf("cannot write %s: %w", output, err)
-		}
-	}
-	return nil
+	return checkWritable(c.HTML, c.SaveTasks, c.SaveSuggestions)
 }
 
 func (c *evalCmd) Run(ctx context.Context) error {
-	config, err := c.config(ctx)
+	config, err := c.readInputs()
 	if err != nil {
 		return err
 	}
@@ -74,26 +66,29 @@ func (c *evalCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer config.Model.Close()
-	if !c.Fresh {
-		if config.Journal, err = c.openJournal(ctx); err != nil {
-			return fmt.Errorf("opening the journal (--fresh does without): %w", err)
+	if config.Cache, err = c.openUserCache(ctx, c.Fresh, c.PresetsFile, c.MixerFile); err != nil {
+		return err
+	}
+	if c.Tasks == "" {
+		options := task.Options{Kinds: c.Kinds, Count: c.Count, Seed: c.Seed, Window: c.Window, CrossFile: c.CrossFile}
+		if config.Tasks, err = task.Build(ctx, config.Projects, config.Model, options); err != nil {
+			return err
 		}
-		defer config.Journal.Close()
+	}
+	if c.SaveTasks != "" {
+		if err := task.Save(c.SaveTasks, config.Tasks); err != nil {
+			return err
+		}
 	}
 	results, err := eval.Run(ctx, config)
-	if !c.Fresh && ctx.Err() != nil {
-		fmt.Fprintln(os.Stderr, "\nInterrupted. The same command resumes from here.")
-	} else if !c.Fresh && config.Journal.Reused() > 0 {
-		fmt.Fprintf(os.Stderr, "%d outcomes came from an earlier run; --fresh measures them again.\n", config.Journal.Reused())
-	}
-	if err != nil {
+	if printCacheUse(ctx, config.Cache); err != nil {
 		return err
 	}
 	return c.write(results)
 }
 
-// config does all that can fail on the user's input before the model is loaded.
-func (c *evalCmd) config(ctx context.Context) (config eval.Config, err error) {
+// readInputs does all that can fail before the model is loaded.
+func (c *evalCmd) readInputs() (config eval.Config, err error) {
 	config = eval.Config{
 		Conditions: eval.Conditions{PromptTokens: c.PromptTokens, WithSuffix: c.WithSuffix, EmptySession: c.EmptySession},
 		Sweep:      c.Sweep, Parallel: c.Parallel, Progress: os.Stderr,
@@ -104,13 +99,10 @@ func (c *evalCmd) config(ctx context.Context) (config eval.Config, err error) {
 	if config.Settings, err = c.settings(config.Presets); err != nil {
 		return config, err
 	}
-	if config.Projects, err = task.Load(c.Dirs...); err != nil {
-		return config, err
+	if config.Projects, err = loadProjects(c.Dirs...); err == nil && c.Tasks != "" {
+		config.Tasks, err = task.Read(c.Tasks, config.Projects)
 	}
-	if config.Tasks, err = c.tasks(ctx, config.Projects); err != nil || c.SaveTasks == "" {
-		return config, err
-	}
-	return config, task.Save(c.SaveTasks, config.Tasks)
+	return config, err
 }
 
 func (c *evalCmd) settings(presets *preset.Set) ([]eval.Setting, error) {
@@ -135,36 +127,8 @@ func (c *evalCmd) settings(presets *preset.Set) ([]eval.Setting, error) {
 	return settings, nil
 }
 
-func (c *evalCmd) tasks(ctx context.Context, projects []*task.Project) ([]task.Task, error) {
-	if c.Tasks != "" {
-		return task.Read(c.Tasks, projects)
-	}
-	tokenizer, err := load.Tokenizer(ctx, c.Model, os.Stderr)
-	if err != nil {
-		return nil, err
-	}
-	fmt.Fprintln(os.Stderr, "Drawing tasks.")
-	return task.Build(projects, tokenizer, task.Options{Kinds: c.Kinds, Count: c.Count, Seed: c.Seed, Window: c.Window, CrossFile: c.CrossFile})
-}
-
-func (c *evalCmd) openJournal(ctx context.Context) (*eval.Journal, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, err
-	}
-	weights, err := load.Path(ctx, c.Model, os.Stderr)
-	if err != nil {
-		return nil, err
-	}
-	return eval.OpenJournal(filepath.Join(cache, "completer", "eval"), weights, c.Engine, c.LlamaLib, c.PresetsFile, c.MixerFile)
-}
-
-func (c *evalCmd) write(results *eval.Results) (err error) {
-	if c.JSON {
-		err = printJSON(results)
-	} else {
-		err = results.WriteText(os.Stdout)
-	}
+func (c *evalCmd) write(results *eval.Results) error {
+	err := printResults(results, c.JSON)
 	if c.HTML != "" {
 		err = errors.Join(err, results.Page().WriteFile(c.HTML))
 	}

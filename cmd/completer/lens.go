@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -19,7 +20,7 @@ type lensCmd struct {
 	LanguageTokens int    `default:"16384" help:"Tokens of each language to measure."`
 	FitTokens      int    `default:"8192" help:"Tokens to fit the tuned lens on. Each takes 4 bytes times the model's width and layers."`
 	WindowTokens   int    `default:"512" help:"Tokens that the model reads at once."`
-	LensCache      string `type:"path" placeholder:"DIR" help:"Where fitted lenses are kept (default: completer/lens in the user's cache folder)."`
+	Fresh          bool   `help:"Neither reuse nor keep the fitted lens, which stays in your cache folder for a week."`
 	JSON           bool   `help:"Print the results as JSON."`
 }
 
@@ -32,14 +33,9 @@ Example:
 }
 
 func (c *lensCmd) options() lens.Options {
-	options := lens.Options{
-		Lens: c.Lens, Window: c.WindowTokens, Tokens: c.LanguageTokens, FitTokens: c.FitTokens,
-		Threads: c.Threads, Cache: c.LensCache, Progress: os.Stderr,
+	return lens.Options{
+		Lens: c.Lens, Window: c.WindowTokens, Tokens: c.LanguageTokens, FitTokens: c.FitTokens, Threads: c.Threads, Progress: os.Stderr,
 	}
-	if cache, err := os.UserCacheDir(); err == nil && options.Cache == "" {
-		options.Cache = filepath.Join(cache, "completer", "lens")
-	}
-	return options
 }
 
 // Validate makes these mistakes usage errors, found before a model is downloaded.
@@ -51,37 +47,33 @@ func (c *lensCmd) Validate() error {
 }
 
 func (c *lensCmd) Run(ctx context.Context) error {
-	folder, err := lens.Read(c.Dir)
+	projects, err := loadProjects(c.Dir)
 	if err != nil {
 		return err
 	}
-	if err := lens.Prepare(c.Out); err != nil {
+	folder, err := lens.NewFolder(projects[0])
+	if err != nil {
 		return err
+	}
+	if err := cmp.Or(lens.Prepare(c.Out), checkWritable(filepath.Join(c.Out, lens.PageFile))); err != nil {
+		return fmt.Errorf("%w; choose another --out", err)
 	}
 	m, err := c.load(ctx, model.Limits{Context: c.WindowTokens})
 	if err != nil {
 		return err
 	}
 	defer m.Close()
-	results, err := lens.Run(ctx, m, folder, c.options())
-	if err != nil {
+	options := c.options()
+	if options.Cache, err = c.openUserCache(ctx, c.Fresh); err != nil {
+		return err
+	}
+	results, err := lens.Run(ctx, m, folder, options)
+	if printCacheUse(ctx, options.Cache); err != nil {
 		return err
 	}
 	if err := results.Write(c.Out); err != nil {
 		return err
 	}
 	fmt.Fprintln(os.Stderr, "The report is", filepath.Join(c.Out, lens.PageFile))
-	return c.print(results)
-}
-
-func (c *lensCmd) print(results *lens.Results) error {
-	if c.JSON {
-		return printJSON(results)
-	}
-	for _, table := range results.Tables() {
-		if err := table.WriteText(os.Stdout); err != nil {
-			return err
-		}
-	}
-	return nil
+	return printResults(results, c.JSON)
 }

@@ -17,6 +17,9 @@ const (
 	nearBytes = 8 << 10
 )
 
+// CutPrefixBytes is the length from which a prefix loses its start.
+const CutPrefixBytes = prefixBytes + prefixStride
+
 // buffer is the text around the cursor, cut to size, with plain line feeds.
 type buffer struct {
 	prefix, suffix string

@@ -5,7 +5,7 @@
 // cursor, and the index masks its stored copy of the file, so the target reaches neither.
 //
 // The model is the cost. A window's tasks and a task's settings run one after another and share a prefill, and
-// several windows run at once so that they decode in one batch. Neither changes a result. Outcomes go to a journal as
+// several windows run at once so that they decode in one batch. Neither changes a result. Outcomes go to a cache as
 // they come, and a later run takes them from there.
 package eval
 
@@ -16,6 +16,7 @@ import (
 	"io"
 	"slices"
 
+	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
 	"completer/internal/model"
 	"completer/internal/strategy/preset"
@@ -34,8 +35,8 @@ type Config struct {
 	Sweep bool
 	// Parallel is how many windows run at once. Stage timings are those of a lone request only if it is 1.
 	Parallel int
-	// Journal keeps outcomes between runs. It may be nil.
-	Journal *Journal
+	// Cache keeps outcomes between runs. It may be nil.
+	Cache *cache.Cache
 	// Progress receives a progress bar.
 	Progress io.Writer
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
 	"completer/internal/model"
 	"completer/internal/model/modeltest"
@@ -136,7 +137,7 @@ func shop() []task.File {
 func withTasks(t *testing.T, config Config, options task.Options) Config {
 	t.Helper()
 	var err error
-	if config.Tasks, err = task.Build(config.Projects, config.Model, options); err != nil {
+	if config.Tasks, err = task.Build(t.Context(), config.Projects, config.Model, options); err != nil {
 		t.Fatal(err)
 	}
 	return config
@@ -191,36 +192,40 @@ func TestResumesAfterAnInterruption(t *testing.T) {
 			interrupt()
 		}
 	}
-	config.Journal = openJournal(t, dir)
+	config.Cache = openCache(t, dir)
 	if _, err := Run(ctx, config); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want the interruption", err)
 	}
-	if _, err := config.Journal.file.WriteString(`{"Key":"cut sho`); err != nil {
-		t.Fatal(err)
-	}
 
-	config.Journal, config.Parallel = openJournal(t, dir), 4
-	if diff := cmp.Diff(want.Kinds, run(t, config).Kinds); diff != "" || config.Journal.Reused() == 0 {
-		t.Errorf("reused %d outcomes, and the results differ by:\n%s", config.Journal.Reused(), diff)
+	config.Cache, config.Parallel = openCache(t, dir), 4
+	if diff := cmp.Diff(want.Kinds, run(t, config).Kinds); diff != "" || config.Cache.Reused() == 0 {
+		t.Errorf("reused %d outcomes, and the results differ by:\n%s", config.Cache.Reused(), diff)
 	}
-	config.Journal, engine.tokens = openJournal(t, dir), 0
+	config.Cache, engine.tokens = openCache(t, dir), 0
 	if run(t, config); engine.tokens > 1 {
 		t.Errorf("a finished run took %d tokens to repeat, more than warming the model", engine.tokens)
 	}
-	config.Journal, config.Projects = openJournal(t, dir), []*task.Project{task.NewProject("shop", shop()[1:])}
-	if run(t, config); config.Journal.Reused() > 0 {
+	config.Cache, config.Projects = openCache(t, dir), []*task.Project{task.NewProject("shop", shop()[1:])}
+	if run(t, config); config.Cache.Reused() > 0 {
 		t.Error("outcomes were reused after the project changed")
 	}
 }
 
-func openJournal(t *testing.T, dir string) *Journal {
+func openCache(t *testing.T, dir string) *cache.Cache {
 	t.Helper()
-	journal, err := OpenJournal(dir)
+	c, err := cache.Open(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { journal.Close() })
-	return journal
+	return c
+}
+
+func TestOnlyProjectsWithTasksAreIndexed(t *testing.T) {
+	config, _ := newConfig(t, shop(), "none")
+	config.Projects = append(config.Projects, task.NewProject("idle", shop()[1:]))
+	if indexed := run(t, withTasks(t, config, task.Options{Kinds: task.Kinds[:1], Count: 1})).Projects; len(indexed) != 1 {
+		t.Errorf("indexed %+v", indexed)
+	}
 }
 
 func TestEveryOutputOfASingleTaskIsWellFormed(t *testing.T) {

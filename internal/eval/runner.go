@@ -4,16 +4,18 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"sort"
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/sync/errgroup"
 
 	"completer/internal/completion"
+	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
 	"completer/internal/ngram"
+	"completer/internal/report"
 )
 
 // runner holds what the tasks of a run share.
@@ -28,7 +30,7 @@ type runner struct {
 type project struct {
 	ProjectSize
 	index  *ngram.Index
-	digest string
+	source *task.Project
 }
 
 // trial is a task and what came of it.
@@ -46,12 +48,12 @@ func newRunner(ctx context.Context, config Config) (r *runner, err error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if !config.EmptySession {
+		if !config.EmptySession && slices.ContainsFunc(config.Tasks, func(t task.Task) bool { return t.Project == p.Name }) {
 			r.projects[p.Name] = r.indexProject(empty, p)
 		}
 	}
-	for _, kind := range task.Kinds {
-		if config.Sweep {
+	if config.Sweep {
+		for _, kind := range task.Kinds {
 			if r.grids[kind], err = compile(grids(kind)); err != nil {
 				return nil, err
 			}
@@ -65,12 +67,11 @@ func newRunner(ctx context.Context, config Config) (r *runner, err error) {
 }
 
 func (r *runner) indexProject(empty *ngram.Index, source *task.Project) *project {
-	p := &project{ProjectSize: ProjectSize{Name: source.Name, Files: len(source.Files)}, digest: digest(source.Files)}
+	p := &project{ProjectSize: ProjectSize{Name: source.Name, Files: len(source.Files)}, source: source}
 	start := time.Now()
-	files := make([]ngram.File, len(source.Files))
-	for i, file := range source.Files {
-		files[i] = ngram.File{Path: file.Path, Tokens: r.Model.Encode(nil, file.Text)}
-		p.Tokens += len(files[i].Tokens)
+	files := source.Encode(r.Model)
+	for _, file := range files {
+		p.Tokens += len(file.Tokens)
 	}
 	p.InputsMilliseconds, start = milliseconds(time.Since(start)), time.Now()
 	p.index = empty.Update(files, nil)
@@ -83,14 +84,13 @@ func (r *runner) run(ctx context.Context) ([]trial, error) {
 	for i, t := range r.Tasks {
 		trials[i].Task = t
 	}
-	bar := progressbar.NewOptions(len(trials), progressbar.OptionSetWriter(r.Progress), progressbar.OptionShowCount(),
-		progressbar.OptionSetDescription("tasks"), progressbar.OptionThrottle(time.Second), progressbar.OptionClearOnFinish())
+	advance := report.Progress(r.Progress, "Running tasks", len(trials))
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(r.Parallel)
 	for rest := trials; len(rest) > 0; {
 		window := firstWindow(rest)
 		rest = rest[len(window):]
-		workers.Go(func() error { return r.runWindow(ctx, window, bar) })
+		workers.Go(func() error { return r.runWindow(ctx, window, advance) })
 	}
 	return trials, workers.Wait()
 }
@@ -107,7 +107,7 @@ func firstWindow(trials []trial) []trial {
 	return trials[:n]
 }
 
-func (r *runner) runWindow(ctx context.Context, window []trial, bar *progressbar.ProgressBar) error {
+func (r *runner) runWindow(ctx context.Context, window []trial, advance func(int)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (r *runner) runWindow(ctx context.Context, window []trial, bar *progressbar
 		if err := r.runTrial(ctx, t, start); err != nil {
 			return fmt.Errorf("%s:%d: %w", path.Join(t.Project, t.Path), t.Line(), err)
 		}
-		_ = bar.Add(1) // a broken terminal is no reason to stop
+		advance(1)
 	}
 	return nil
 }
@@ -157,18 +157,18 @@ func (r *runner) runTrial(ctx context.Context, t *trial, promptStart int) (err e
 	}
 	var projectDigest string
 	if p := r.projects[t.Project]; p != nil {
-		request.Session, projectDigest = p.Name, p.digest
+		request.Session, projectDigest = p.Name, p.source.Digest()
 	}
-	key := digest(projectDigest, r.PromptTokens, t.Kind, t.Target, request)
+	key := cache.Key(projectDigest, r.PromptTokens, t.Kind, t.Target, request)
 	t.outcomes = make([]outcome, len(r.Settings))
 	for i, setting := range r.Settings {
 		generate := func() (outcome, error) { return r.generate(ctx, t.Task, request, setting) }
-		if t.outcomes[i], err = remember(r.Journal, digest(key, setting), generate); err != nil {
+		if t.outcomes[i], err = cache.Get(r.Cache, cache.Key(key, setting), generate); err != nil {
 			return err
 		}
 	}
 	if r.grids[t.Kind] != nil {
-		t.replay, err = remember(r.Journal, key, func() (*replay, error) { return r.sweep(ctx, t.Task, request) })
+		t.replay, err = cache.Get(r.Cache, key, func() (*replay, error) { return r.sweep(ctx, t.Task, request) })
 	}
 	return err
 }

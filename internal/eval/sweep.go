@@ -32,17 +32,17 @@ type gridTally struct {
 	Bound tally
 }
 
-// tally counts over a target's tokens. The short names keep the journal small.
+// tally counts over a target's tokens.
 type tally struct {
 	// Right counts the tokens predicted.
-	Right int `json:"r,omitempty"`
+	Right int
 	// Failed says that some step went wrong, perhaps one that only heals the prefix or ends the target.
-	Failed bool `json:"f,omitempty"`
+	Failed bool
 	// Active counts the steps where the strategy acted, Retrieved the tokens that its mask let through there, and
 	// Hits the times when the true token was among them.
-	Active    int `json:"a,omitempty"`
-	Retrieved int `json:"n,omitempty"`
-	Hits      int `json:"h,omitempty"`
+	Active    int
+	Retrieved int
+	Hits      int
 }
 
 func (t *tally) add(right, inTarget bool) {

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,20 +12,12 @@ import (
 
 // WriteText writes the results as tables for a terminal.
 func (r *Results) WriteText(w io.Writer) error {
-	var tables []report.Table
+	_, err := fmt.Fprintf(w, "%s\n%s\n\n", r.conditions(), legend)
 	for _, k := range r.Kinds {
-		tables = append(tables, k.generationTable())
-		if k.Sweep != nil {
-			tables = append(tables, k.sweepTable())
+		if err = errors.Join(err, k.generationTable().WriteText(w)); k.Sweep != nil {
+			err = errors.Join(err, k.sweepTable().WriteText(w))
 		}
 	}
-	fmt.Fprintf(w, "%s\n\n", r.conditions())
-	for _, table := range tables {
-		if err := table.WriteText(w); err != nil {
-			return err
-		}
-	}
-	_, err := fmt.Fprintln(w, legend)
 	return err
 }
 

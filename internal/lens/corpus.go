@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sort"
 	"strings"
 
+	"completer/internal/eval/task"
 	"completer/internal/lens/structure"
 	"completer/internal/model"
-	"completer/internal/source"
 )
 
 // lead is how many tokens at the start of a window are context only. With so few tokens before them, heads would
@@ -58,7 +57,7 @@ type corpus struct {
 
 // group sorts the files of the six languages by language, and then by hash, which is as good as shuffling and gives
 // the same study wherever the files lie. Copies are dropped, lest one be fitted on and the other measured.
-func group(sources []source.File) [][]*file {
+func group(sources []task.File) [][]*file {
 	byLanguage := map[*structure.Language][]*file{}
 	seen := map[[sha256.Size]byte]bool{}
 	for _, s := range sources {
@@ -66,7 +65,7 @@ func group(sources []source.File) [][]*file {
 		if language == nil {
 			continue
 		}
-		f := &file{path: s.Path, text: source.Text(s.Content), language: language}
+		f := &file{path: s.Path, text: s.Text, language: language}
 		f.hash = sha256.Sum256([]byte(f.text))
 		if !seen[f.hash] && strings.TrimSpace(f.text) != "" {
 			seen[f.hash] = true
@@ -139,7 +138,7 @@ func (c *corpus) sample(files []*file, budget int) []*window {
 
 // printing draws one more window with a print statement from each file that has one, until they hold budget tokens.
 // A random sample of library code has too few such statements to plot.
-func (c *corpus) printing(files []*file, budget int) ([]*window, error) {
+func (c *corpus) printing(files []*file, budget int) []*window {
 	var windows []*window
 	for _, f := range files {
 		if budget <= 0 {
@@ -148,15 +147,13 @@ func (c *corpus) printing(files []*file, budget int) ([]*window, error) {
 		if !f.language.MayPrint(f.text) {
 			continue
 		}
-		if err := c.scan(f); err != nil {
-			return nil, err
-		}
+		c.scan(f)
 		if i := slices.IndexFunc(f.undrawn, (*window).prints); i >= 0 {
 			windows, budget = append(windows, f.undrawn[i]), budget-f.undrawn[i].size()
 			f.undrawn = slices.Delete(f.undrawn, i, i+1)
 		}
 	}
-	return windows, nil
+	return windows
 }
 
 func (w *window) prints() bool {
@@ -165,14 +162,10 @@ func (w *window) prints() bool {
 }
 
 // scan tokenizes and lexes a file, if that has not been done.
-func (c *corpus) scan(f *file) (err error) {
-	if c.cut(f); f.layout != nil {
-		return nil
+func (c *corpus) scan(f *file) {
+	if c.cut(f); f.layout == nil {
+		f.layout = f.language.Scan(f.text)
 	}
-	if f.layout, err = f.language.Scan(f.text); err != nil {
-		return fmt.Errorf("%s: %w", f.path, err)
-	}
-	return nil
 }
 
 // input returns what the model reads for a window. Its last w.size() positions predict the window's tokens.

@@ -32,7 +32,7 @@ func (d *divergence) keep(p *probe, n int) {
 }
 
 // measure returns the mean KL divergence from the final distribution to each lens's, over the whole vocabulary.
-func (d *divergence) measure(ctx context.Context, p *probe, step func()) (Divergence, error) {
+func (d *divergence) measure(ctx context.Context, p *probe, advance func(int)) (Divergence, error) {
 	width, last := p.head.width, p.head.layers-1
 	result := Divergence{Tokens: len(d.hidden[last]) / width, Logit: make([]float64, last+1)}
 	if p.translators != nil {
@@ -56,7 +56,7 @@ func (d *divergence) measure(ctx context.Context, p *probe, step func()) (Diverg
 		if p.translators != nil {
 			result.Tuned[layer] = mean(p.translate(layer, d.hidden[layer]))
 		}
-		step()
+		advance(1)
 	}
 	return result, nil
 }

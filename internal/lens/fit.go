@@ -43,20 +43,20 @@ const (
 type translator struct{ Weights, Bias []float32 }
 
 // fit returns a translator for each layer but the last. states holds each layer's hidden states for a whole number of
-// batches in random order, and is overwritten. step is called fitSteps times.
-func fit(ctx context.Context, p *probe, states [][]float32, threads int, step func()) ([]translator, error) {
+// batches in random order, and is overwritten. It advances by fitSteps in all.
+func fit(ctx context.Context, p *probe, states [][]float32, threads int, advance func(int)) ([]translator, error) {
 	last := len(states) - 1
 	learners := make([]*learner, last)
 	err := eachLayer(ctx, last, threads, func(layer, _ int) (err error) {
 		learners[layer], err = newLearner(states[layer], states[last], p.head.width)
-		step()
+		advance(1)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	teacher := newTeacher(p, states[last])
-	if err := descend(ctx, teacher, learners, threads, step); err != nil {
+	if err := descend(ctx, teacher, learners, threads, advance); err != nil {
 		return nil, err
 	}
 	translators := make([]translator, last)
@@ -69,7 +69,7 @@ func fit(ctx context.Context, p *probe, states [][]float32, threads int, step fu
 func fitSteps(layers, tokens int) int { return (layers - 1) * (1 + epochs*tokens/batchSize) }
 
 // descend runs Adam. All layers take each step together, so that they share its shortlist.
-func descend(ctx context.Context, t *teacher, learners []*learner, threads int, step func()) error {
+func descend(ctx context.Context, t *teacher, learners []*learner, threads int, advance func(int)) error {
 	random := rand.New(rand.NewPCG(1, 2))
 	spaces := make([]*workspace, threads)
 	for i := range spaces {
@@ -85,7 +85,7 @@ func descend(ctx context.Context, t *teacher, learners []*learner, threads int, 
 				l, space := learners[layer], spaces[worker]
 				space.differentiate(row(l.inputs, batch, batchSize*l.width), l.current, list)
 				l.update(space.gradient, rate, taken)
-				step()
+				advance(1)
 				return nil
 			})
 			if err != nil {

@@ -5,8 +5,8 @@
 // structures and everything else.
 //
 // No file is both fitted on and measured. A study depends on the files' text, the model and the options alone, not on
-// the number of threads or on the cache. Its time grows with the tokens asked for, plus one lexing of the folder.
-// Fitting holds FitTokens hidden states of every layer in memory. Run has the model's engine to itself.
+// the number of threads or on the cache. Its time grows with the tokens asked for, plus one search of the folder for
+// declarations. Fitting holds FitTokens hidden states of every layer in memory. Run has the model's engine to itself.
 package lens
 
 import (
@@ -17,14 +17,12 @@ import (
 	"io"
 	"runtime"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
-
+	"completer/internal/eval/cache"
+	"completer/internal/eval/task"
 	"completer/internal/lens/structure"
 	"completer/internal/model"
 	"completer/internal/model/cpu"
-	"completer/internal/source"
 )
 
 // Tap is an engine that shows its inside.
@@ -59,17 +57,15 @@ type Options struct {
 	Tokens, FitTokens int
 	// Threads is how many cores fitting uses. Zero means all.
 	Threads int
-	// Cache is the folder that keeps fitted lenses. Empty means none.
-	Cache string
-	// Progress receives progress bars and warnings, unless it is nil.
+	// Cache keeps fitted lenses. It may be nil.
+	Cache *cache.Cache
+	// Progress receives progress bars.
 	Progress io.Writer
 }
 
 // Validate reports an option that is out of range.
 func (o Options) Validate() error {
 	switch {
-	case o.Lens != Tuned && o.Lens != Logit:
-		return fmt.Errorf("--lens is %q, and must be %s or %s", o.Lens, Tuned, Logit)
 	case o.Window < minWindow:
 		return fmt.Errorf("--window-tokens is %d, and must be at least %d", o.Window, minWindow)
 	case o.Tokens < 1:
@@ -83,20 +79,16 @@ func (o Options) Validate() error {
 // Folder is the source files of a folder. It serves one Run.
 type Folder struct{ languages [][]*file }
 
-// Read reads the files of the six languages under dir, leaving out those that a sync would.
-func Read(dir string) (*Folder, error) {
-	sources, _, err := source.Walk(dir)
-	if err != nil {
-		return nil, err
-	}
-	folder := &Folder{languages: group(sources)}
+// NewFolder takes a project's files of the six languages.
+func NewFolder(project *task.Project) (*Folder, error) {
+	folder := &Folder{languages: group(project.Files)}
 	if len(folder.languages) == 0 {
 		var names []string
 		for _, language := range structure.Languages() {
 			names = append(names, fmt.Sprintf("%s (%s)", language.Name, strings.Join(language.Extensions, " ")))
 		}
 		return nil, fmt.Errorf("%s has no source files that the lens knows, ignored files aside; give a folder with some of %s",
-			dir, strings.Join(names, ", "))
+			project.Name, strings.Join(names, ", "))
 	}
 	return folder, nil
 }
@@ -108,22 +100,16 @@ type study struct {
 	probe  *probe
 }
 
-// Run fits the lens, or finds it in the cache, and measures the folder.
+// Run fits the lens, or finds it in the cache, and measures the folder. The options must be valid.
 func Run(ctx context.Context, m *model.Model, folder *Folder, options Options) (*Results, error) {
-	if err := options.Validate(); err != nil {
-		return nil, err
-	}
 	tap, ok := m.Engine.(Tap)
 	if !ok {
 		return nil, ErrNoTap
 	}
 	vocabulary := m.Vocabulary()
 	s := &study{Options: options, probe: newProbe(tap, len(vocabulary.Pieces))}
-	s.Threads = cmp.Or(s.Threads, runtime.GOMAXPROCS(0))
+	s.Threads = cmp.Or(max(s.Threads, 0), runtime.GOMAXPROCS(0))
 	s.Window = min(s.Window, m.Info().Context)
-	if s.Progress == nil {
-		s.Progress = io.Discard
-	}
 	s.corpus = corpus{tokenizer: m.Tokenizer, stride: s.Window - len(vocabulary.Start) - lead + 1, measured: folder.languages}
 
 	results := &Results{Model: m.Name, Lens: s.Lens, Layers: s.probe.head.layers, Heads: s.probe.head.heads, Window: s.Window}
@@ -138,18 +124,4 @@ func Run(ctx context.Context, m *model.Model, folder *Folder, options Options) (
 		return nil, err
 	}
 	return results, nil
-}
-
-// bar starts a progress bar, and returns a function that advances it. Any goroutine may call that.
-func (s *study) bar(name string, total int) (advance func(n int)) {
-	bar := progressbar.NewOptions(max(total, 1),
-		progressbar.OptionSetWriter(s.Progress),
-		progressbar.OptionSetDescription(fmt.Sprintf("%-24s", name)),
-		progressbar.OptionThrottle(time.Second),
-		progressbar.OptionSetRenderBlankState(true),
-		progressbar.OptionShowElapsedTimeOnFinish(),
-		progressbar.OptionOnCompletion(func() { fmt.Fprintln(s.Progress) }),
-	)
-	// A bar that cannot be drawn is no reason to stop.
-	return func(n int) { _ = bar.Add(n) }
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -14,9 +15,12 @@ import (
 	"strings"
 	"testing"
 
+	"completer/internal/eval/cache"
+	"completer/internal/eval/task"
 	"completer/internal/lens/structure"
 	"completer/internal/model"
 	"completer/internal/model/modeltest"
+	"completer/internal/source"
 )
 
 // sources returns n different files of Python and as many of Go. Each calls a function of the file before it.
@@ -46,10 +50,14 @@ func writeFolder(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-var testOptions = Options{Lens: Tuned, Window: 128, Tokens: 1000, FitTokens: 1024, Threads: 1}
+var testOptions = Options{Lens: Tuned, Window: 128, Tokens: 1000, FitTokens: 1024, Threads: 1, Progress: io.Discard}
 
 func run(ctx context.Context, m *model.Model, dir string, options Options) (*Results, error) {
-	folder, err := Read(dir)
+	projects, err := task.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := NewFolder(projects[0])
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +73,7 @@ func mustRun(t *testing.T, m *model.Model, dir string, options Options) *Results
 	return results
 }
 
-// fingerprint is all of the results but whether the cache was used.
+// fingerprint is all of the results that do not name the fitted files.
 func fingerprint(t *testing.T, r *Results) string {
 	t.Helper()
 	content, err := json.Marshal([]any{r.Divergence, r.All, r.Languages})
@@ -97,7 +105,7 @@ func TestTunedLensIsCloserOnHeldOutFiles(t *testing.T) {
 }
 
 func TestRealModel(t *testing.T) {
-	r := mustRun(t, modeltest.Real(t), ".", Options{Lens: Tuned, Window: 256, Tokens: 512, FitTokens: 1024})
+	r := mustRun(t, modeltest.Real(t), ".", Options{Lens: Tuned, Window: 256, Tokens: 512, FitTokens: 1024, Progress: io.Discard})
 	checkTunedIsCloser(t, r)
 	// A study that is off by one position finds next to nothing.
 	if r.All.Uncommon.Accuracy < 0.2 || r.All.Uncommon.NullShare < 0.1 {
@@ -107,7 +115,7 @@ func TestRealModel(t *testing.T) {
 
 func TestSmallFolderIsMeasuredWhole(t *testing.T) {
 	m, files := modeltest.Tiny(t, "llama"), sources(2)
-	r := mustRun(t, m, writeFolder(t, files), Options{Lens: Logit, Window: 40, Tokens: 1 << 20, FitTokens: minFitTokens})
+	r := mustRun(t, m, writeFolder(t, files), Options{Lens: Logit, Window: 40, Tokens: 1 << 20, FitTokens: minFitTokens, Progress: io.Discard})
 	want := 0
 	for _, text := range files {
 		want += len(m.Encode(nil, text)) - lead
@@ -158,30 +166,17 @@ func TestResultsDependOnTheTextAlone(t *testing.T) {
 
 func TestCache(t *testing.T) {
 	m, dir, options := modeltest.Tiny(t, "llama"), writeFolder(t, sources(9)), testOptions
-	options.Cache = filepath.Join(t.TempDir(), "new")
-	first := mustRun(t, m, dir, options)
-	check := func(what string, cached bool) {
-		t.Helper()
-		if r := mustRun(t, m, dir, options); r.Fit.Cached != cached || fingerprint(t, r) != fingerprint(t, first) {
-			t.Errorf("%s: cached is %v, or the results differ", what, r.Fit.Cached)
-		}
-	}
-	check("second run", true)
-
-	kept, _ := filepath.Glob(filepath.Join(options.Cache, "*"))
-	content, _ := os.ReadFile(kept[0])
-	content[100]++
-	if err := os.WriteFile(kept[0], content, 0o600); err != nil {
+	var err error
+	if options.Cache, err = cache.Open(t.TempDir()); err != nil {
 		t.Fatal(err)
 	}
-	check("damaged file", false)
-
-	other := sources(10)
-	if mustRun(t, m, writeFolder(t, other), options).Fit.Cached {
+	first := mustRun(t, m, dir, options)
+	if fingerprint(t, mustRun(t, m, dir, options)) != fingerprint(t, first) || options.Cache.Reused() != 1 {
+		t.Errorf("a second run reused %d lenses, or its results differ", options.Cache.Reused())
+	}
+	if mustRun(t, m, writeFolder(t, sources(10)), options); options.Cache.Reused() != 1 {
 		t.Error("a lens fitted on other files was used")
 	}
-	options.Cache = kept[0]
-	check("a cache that cannot be written", false)
 }
 
 func TestReportShowsSourceAsText(t *testing.T) {
@@ -202,13 +197,16 @@ func TestReportShowsSourceAsText(t *testing.T) {
 	if content, _ := os.ReadFile(filepath.Join(out, ResultsFile)); !json.Valid(content) {
 		t.Errorf("the results are %q", content)
 	}
+	if synced, _, err := source.Walk(filepath.Dir(out)); err != nil || len(synced) > 0 {
+		t.Errorf("a sync of the folder around the report would upload %d files of it: %v", len(synced), err)
+	}
 }
 
 func TestBadInput(t *testing.T) {
 	m := modeltest.Tiny(t, "llama")
 	untapped := &model.Model{Engine: struct{ model.Engine }{m.Engine}, Tokenizer: m.Tokenizer}
-	logit, narrow := testOptions, testOptions
-	logit.Lens, narrow.Window = Logit, 3
+	logit := testOptions
+	logit.Lens = Logit
 	for _, c := range []struct {
 		model   *model.Model
 		files   map[string]string
@@ -219,7 +217,6 @@ func TestBadInput(t *testing.T) {
 		{m, sources(1), testOptions, "too little text to fit"},
 		{m, map[string]string{"a.py": "x = 1\n"}, logit, "too little text to measure"},
 		{untapped, sources(9), testOptions, "--engine cpu"},
-		{m, sources(9), narrow, "--window-tokens is 3"},
 	} {
 		if _, err := run(t.Context(), c.model, writeFolder(t, c.files), c.options); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)

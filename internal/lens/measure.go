@@ -7,6 +7,7 @@ import (
 
 	"completer/internal/eval/task"
 	"completer/internal/lens/structure"
+	"completer/internal/report"
 )
 
 const (
@@ -25,6 +26,8 @@ type survey struct {
 	windows []*window
 	// shown is the file that the report colours.
 	shown *file
+	// project has all the files of the language, since a name may be declared in a fitted one.
+	project *task.Project
 
 	// tallies has an entry for each file that has a sampled window.
 	tallies map[*file]*tally
@@ -49,9 +52,10 @@ func (s *study) measure(ctx context.Context, results *Results) error {
 	}
 	sampled := tokensIn(slices.DeleteFunc(slices.Clone(windows), func(w *window) bool { return !w.sampled }))
 	held := &divergence{every: (sampled + divergenceTokens - 1) / divergenceTokens}
-	advance := s.bar("Measuring", tokensIn(windows))
+	advance := report.Progress(s.Progress, "Measuring", tokensIn(windows))
 	for _, v := range surveys {
 		for _, w := range v.windows {
+			w.markForeignNames(v.project)
 			if err := s.observe(ctx, v, w, held); err != nil {
 				return err
 			}
@@ -59,24 +63,20 @@ func (s *study) measure(ctx context.Context, results *Results) error {
 		}
 	}
 	results.summarize(surveys)
-	advance = s.bar("Checking the lens", results.Layers-1)
-	results.Divergence, err = held.measure(ctx, s.probe, func() { advance(1) })
+	advance = report.Progress(s.Progress, "Checking the lens", results.Layers-1)
+	results.Divergence, err = held.measure(ctx, s.probe, advance)
 	return err
 }
 
 // plan chooses each language's windows, and lexes their files.
 func (s *study) plan(ctx context.Context) ([]*survey, error) {
 	var surveys []*survey
-	advance := s.bar("Finding structures", len(s.corpus.measured))
+	advance := report.Progress(s.Progress, "Finding structures", len(s.corpus.measured))
 	for _, files := range s.corpus.measured {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		v, err := s.planLanguage(files)
-		if err != nil {
-			return nil, err
-		}
-		if v != nil {
+		if v := s.planLanguage(files); v != nil {
 			surveys = append(surveys, v)
 		}
 		advance(1)
@@ -88,26 +88,19 @@ func (s *study) plan(ctx context.Context) ([]*survey, error) {
 }
 
 // planLanguage returns nil if no file is long enough to measure.
-func (s *study) planLanguage(files []*file) (*survey, error) {
+func (s *study) planLanguage(files []*file) *survey {
 	sample := s.corpus.sample(files, s.Tokens)
 	if len(sample) == 0 {
-		return nil, nil
+		return nil
 	}
-	printing, err := s.corpus.printing(files, int(printShare*float64(s.Tokens)))
-	if err != nil {
-		return nil, err
-	}
+	printing := s.corpus.printing(files, int(printShare*float64(s.Tokens)))
 	v := &survey{windows: slices.Concat(sample, printing), tallies: map[*file]*tally{}, byToken: map[commonToken]histogram{}}
-	project := s.project(files)
+	v.project = s.project(files)
 	for _, w := range v.windows {
-		if slices.Contains(v.files, w.file) {
-			continue
+		if !slices.Contains(v.files, w.file) {
+			s.corpus.scan(w.file)
+			v.files = append(v.files, w.file)
 		}
-		if err := s.corpus.scan(w.file); err != nil {
-			return nil, err
-		}
-		markForeignNames(w.file, project)
-		v.files = append(v.files, w.file)
 	}
 	v.shown = fullest(v.files)
 	for _, w := range v.shown.windows[:min(excerptWindows, len(v.shown.windows))] {
@@ -115,10 +108,9 @@ func (s *study) planLanguage(files []*file) (*survey, error) {
 			v.windows = append(v.windows, w)
 		}
 	}
-	return v, nil
+	return v
 }
 
-// project returns all the files in the language of the measured ones, since a name may be declared in a fitted file.
 func (s *study) project(measured []*file) *task.Project {
 	var files []task.File
 	for _, f := range slices.Concat(measured, s.corpus.fit) {
@@ -129,10 +121,12 @@ func (s *study) project(measured []*file) *task.Project {
 	return task.NewProject("", files)
 }
 
-func markForeignNames(f *file, project *task.Project) {
-	for i, lexeme := range f.layout.Lexemes {
+func (w *window) markForeignNames(project *task.Project) {
+	f := w.file
+	lexemes := f.layout.Touching(f.offsets[w.from-lead], f.offsets[w.to])
+	for i, lexeme := range lexemes {
 		if lexeme.Group == structure.OtherNames && project.DeclaredElsewhere(f.path, f.text[lexeme.Start:lexeme.End]) {
-			f.layout.Lexemes[i].Group = structure.ForeignNames
+			lexemes[i].Group = structure.ForeignNames
 		}
 	}
 }

@@ -2,11 +2,8 @@ package lens
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,45 +18,14 @@ const (
 	outliers, minOutlierCount = 5, 5
 )
 
-// The files that Write writes.
-const (
-	PageFile    = "index.html"
-	ResultsFile = "results.json"
-)
-
-// Prepare makes the folder for Write, so that a bad one fails before the work is done. It refuses a folder with only
-// one of the two files, which is then not an earlier report's.
-func Prepare(dir string) error {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return fmt.Errorf("%w; choose another --out", err)
-	}
-	_, noPage := os.Stat(filepath.Join(dir, PageFile))
-	_, noResults := os.Stat(filepath.Join(dir, ResultsFile))
-	if (noPage == nil) != (noResults == nil) {
-		return fmt.Errorf("%s has an %s or a %s that is not from an earlier report; move it, or choose another --out",
-			dir, PageFile, ResultsFile)
-	}
-	return nil
-}
-
-// Write writes the page and the results into a prepared folder. Only their owner can read them: they quote the files.
-func (r *Results) Write(dir string) error {
-	content, err := json.MarshalIndent(r, "", " ")
-	if err != nil {
-		return err
-	}
+func (r *Results) page() (*report.Page, error) {
 	page := report.NewPage("At which layer does " + r.Model + " know the next token?")
 	r.addDepth(page)
 	r.addTokens(page)
 	r.addPrints(page)
-	if err := errors.Join(r.addAttention(page), r.addSource(page)); err != nil {
-		return err
-	}
+	err := errors.Join(r.addAttention(page), r.addSource(page))
 	r.addLens(page)
-	if err := page.WriteFile(filepath.Join(dir, PageFile)); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, ResultsFile), append(content, '\n'), 0o600)
+	return page, err
 }
 
 func (r *Results) addDepth(page *report.Page) {

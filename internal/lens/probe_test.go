@@ -103,7 +103,7 @@ func TestDivergenceIsOverTheWholeVocabulary(t *testing.T) {
 	n := len(reference.Logits)
 	d := &divergence{every: 1}
 	d.keep(p, n)
-	got, err := d.measure(t.Context(), p, func() {})
+	got, err := d.measure(t.Context(), p, func(int) {})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,7 +24,6 @@ type Results struct {
 type Fit struct {
 	Files  []string `json:"files"`
 	Tokens int      `json:"tokens"`
-	Cached bool     `json:"cached"`
 }
 
 // Divergence is the mean KL divergence in nats from the final distribution to each lens's, by layer, over the whole

@@ -74,10 +74,7 @@ func TestPrintPositions(t *testing.T) {
 	for i, piece := range pieces {
 		f.offsets = append(f.offsets, f.offsets[i]+len(piece))
 	}
-	var err error
-	if f.layout, err = structure.LanguageOf("a.py").Scan(f.text); err != nil {
-		t.Fatal(err)
-	}
+	f.layout = structure.LanguageOf("a.py").Scan(f.text)
 	got := map[string][]int{}
 	for _, position := range printDepths([]*file{f}, 4) {
 		if position.Tokens > 0 {

@@ -11,11 +11,6 @@ import (
 
 const missing = "–"
 
-// Tables returns the main results.
-func (r *Results) Tables() []report.Table {
-	return []report.Table{r.depthTable(), r.namesTable(), r.attentionTable()}
-}
-
 // summaries returns each language's summary, and the pooled one if that differs.
 func (r *Results) summaries() []Summary {
 	var summaries []Summary

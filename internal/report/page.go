@@ -1,4 +1,5 @@
-// Package report writes tables for a terminal, and HTML pages that need no other file, script or network.
+// Package report writes tables and progress bars for a terminal, and HTML pages that need no other file, script or
+// network.
 //
 // Every string is treated as text, so titles, cells and labels may come from a user's files. One goroutine builds a
 // Page at a time.
@@ -11,12 +12,20 @@ import (
 	"html/template"
 	"io"
 	"os"
+	"strings"
 )
 
 //go:embed page.html
 var pageHTML string
 
-var pageTemplate = template.Must(template.New("page").Parse(pageHTML))
+const pageStart = `<!doctype html>
+<html lang="en" class="completer-report">
+`
+
+var pageTemplate = template.Must(template.New("page").Parse(pageStart + pageHTML))
+
+// IsPage reports whether text is a written Page.
+func IsPage(text string) bool { return strings.HasPrefix(text, pageStart) }
 
 // Page is a title and a sequence of blocks. An error in a block is kept until the page is written.
 type Page struct {

@@ -18,7 +18,7 @@ type Table struct {
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
 // WriteText writes the table in aligned columns, and then a blank line.
-func (t *Table) WriteText(w io.Writer) error {
+func (t Table) WriteText(w io.Writer) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if t.Caption != "" {
 		fmt.Fprintln(columns, t.Caption)

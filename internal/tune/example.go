@@ -61,7 +61,7 @@ func (e *example) load(in *network.Input) {
 func linesOf(lexicon *similar.Lexicon, w *window, r *record) (lines []line) {
 	tokens := w.file.Tokens[min(r.Start, len(w.file.Tokens)):]
 	if n := len(r.Want) - 1; n < 1 || n >= len(tokens) || !slices.Equal(tokens[:n], r.Want[:n]) {
-		return nil // the service saw only the end of a huge file, or a line ends in white space
+		return nil // nothing was recorded, or a line ends in white space
 	}
 	offset, start, startOffset := len(w.tasks[0].Prefix), -1, 0
 	for i, token := range r.Want {

@@ -2,11 +2,14 @@ package tune
 
 import (
 	"context"
+	"io"
 	"math"
 	"slices"
 	"sync"
 
+	"completer/internal/eval/task"
 	"completer/internal/kernel"
+	"completer/internal/report"
 	"completer/internal/strategy/learned/network"
 )
 
@@ -19,12 +22,13 @@ const (
 )
 
 // fit returns the weights after epochs passes of AdamW over the lines. The rate rises briefly, and then falls to zero.
-func fit(ctx context.Context, start network.Weights, lines []line, epochs int, rate float64, progress func(done, all int)) (network.Weights, error) {
+func fit(ctx context.Context, start network.Weights, lines []line, epochs int, rate float64, progress io.Writer) (network.Weights, error) {
 	optimiser := adam{weights: slices.Clone(start), mean: make([]float32, len(start)), square: make([]float32, len(start))}
-	workers, random := make([]worker, shards), randomOf("fit")
+	workers, random := make([]worker, shards), task.Random("fit")
 	lines = slices.Clone(lines)
 	steps := epochs * ((len(lines) + batchLines - 1) / batchLines)
-	for epoch := range epochs {
+	advance := report.Progress(progress, "Fitting", steps)
+	for range epochs {
 		random.Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
 		for batch := range slices.Chunk(lines, batchLines) {
 			if err := ctx.Err(); err != nil {
@@ -32,8 +36,8 @@ func fit(ctx context.Context, start network.Weights, lines []line, epochs int, r
 			}
 			done := float64(optimiser.steps+1) / float64(steps)
 			optimiser.step(gradientOf(workers, optimiser.weights, batch), rate*min(done*20, 1-done))
+			advance(1)
 		}
-		progress(epoch+1, epochs)
 	}
 	return optimiser.weights, nil
 }

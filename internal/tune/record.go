@@ -1,18 +1,12 @@
 package tune
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/gob"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"completer/internal/completion"
+	"completer/internal/eval/cache"
 	"completer/internal/kernel"
-	"completer/internal/model"
 	"completer/internal/ngram"
 	"completer/internal/strategy/learned"
 	"completer/internal/strategy/preset"
@@ -33,11 +27,8 @@ type record struct {
 
 // recorder runs the model over windows, through the service that will serve it.
 type recorder struct {
-	model   *model.Model
+	Options
 	service *completion.Service
-	// cache is a folder of records, or empty.
-	cache        string
-	promptTokens int
 	// index is that of the window being run.
 	index *ngram.Index
 }
@@ -47,12 +38,7 @@ func newRecorder(o Options, empty *ngram.Index) (*recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Cache != "" {
-		if err := os.MkdirAll(o.Cache, 0o700); err != nil {
-			return nil, err
-		}
-	}
-	r := &recorder{model: o.Model, cache: o.Cache, promptTokens: o.PromptTokens}
+	r := &recorder{Options: o}
 	r.service, err = completion.New(completion.Config{
 		Model: o.Model, Presets: presets, Empty: empty, PromptTokens: o.PromptTokens,
 		Index: func(context.Context, string, string) (*ngram.Index, error) { return r.index, nil },
@@ -62,34 +48,19 @@ func newRecorder(o Options, empty *ngram.Index) (*recorder, error) {
 
 // get returns a window's record from the cache, or else from the model.
 func (r *recorder) get(ctx context.Context, w *window) (*record, error) {
-	text := r.textOf(w)
-	if r.cache == "" {
-		return r.run(ctx, w, text)
+	first, text := w.tasks[0], r.textOf(w)
+	if len(first.Prefix) >= completion.CutPrefixBytes {
+		return new(record), nil // the service would count its positions from the cut, and not from the file's start
 	}
-	first := w.tasks[0]
-	key := sha256.Sum256(fmt.Appendln(nil, r.model.Name, r.promptTokens, w.setting, first.Project, first.Path, first.Prefix, text))
-	path := filepath.Join(r.cache, fmt.Sprintf("%x.gob", key[:12]))
-	if data, err := os.ReadFile(path); err == nil {
-		if cached := new(record); gob.NewDecoder(bytes.NewReader(data)).Decode(cached) == nil {
-			return cached, nil
-		}
-	}
-	made, err := r.run(ctx, w, text)
-	if err != nil {
-		return nil, err
-	}
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(made); err != nil {
-		return nil, err
-	}
-	return made, os.WriteFile(path, data.Bytes(), 0o600)
+	key := cache.Key(r.PromptTokens, w.setting, w.project.Digest(), first.Project, first.Path, len(first.Prefix), text)
+	return cache.Get(r.Cache, key, func() (*record, error) { return r.run(ctx, w, text) })
 }
 
 // textOf returns the window's text from its first cursor on, through as many of its lines of code as fit.
 func (r *recorder) textOf(w *window) string {
 	for _, last := range slices.Backward(w.tasks) {
 		text := last.Prefix[len(w.tasks[0].Prefix):] + last.Target + "\n"
-		if len(r.model.Encode(nil, text)) <= maxWindowTokens {
+		if len(r.Model.Encode(nil, text)) <= maxWindowTokens {
 			return text
 		}
 	}

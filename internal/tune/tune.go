@@ -12,18 +12,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"slices"
 
+	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
 	"completer/internal/model"
 	"completer/internal/ngram"
+	"completer/internal/report"
 	"completer/internal/similar"
 	"completer/internal/strategy/learned"
 	"completer/internal/strategy/learned/network"
 )
 
-// minHeldOut is the fewest lines that a verdict is given on.
-const minHeldOut = 20
+// minLines is the fewest lines to fit on, and to give a verdict on.
+const minLines = 20
 
 // ErrWorse says that the fitted mixer is not to be used.
 var ErrWorse = errors.New("the new mixer is worse")
@@ -38,20 +42,10 @@ type Options struct {
 	Lines, Epochs int
 	// Start is the mixer to improve on. Nil starts from the model alone.
 	Start *learned.Mixer
-	// Cache is a folder that keeps the model's outputs, or empty.
-	Cache string
-	// Progress is told how far each stage is.
-	Progress func(stage string, done, all int)
-}
-
-// Report compares mixers on the held-out lines. All have the same prompts.
-type Report struct {
-	FittedLines  int `json:"fitted_lines"`
-	HeldOutLines int `json:"held_out_lines"`
-	// Model has no mixer, Before the one that fitting started from, and After the new one.
-	Model  Score `json:"model"`
-	Before Score `json:"before"`
-	After  Score `json:"after"`
+	// Cache keeps the model's outputs. It may be nil.
+	Cache *cache.Cache
+	// Progress receives progress bars.
+	Progress io.Writer
 }
 
 // Run returns a new mixer. If that gets fewer held-out lines right than the one it started from or the model alone,
@@ -61,28 +55,24 @@ func Run(ctx context.Context, o Options) (*learned.Mixer, Report, error) {
 	if err != nil {
 		return nil, Report{}, err
 	}
-	neutral := network.Random(randomOf("weights"))
+	neutral := network.Random(task.Random("weights"))
 	start, rate := neutral, scratchRate
 	if o.Start != nil {
 		start, rate = o.Start.Weights, refitRate
 	}
-	weights, err := fit(ctx, start, fitted, o.Epochs, rate, func(done, all int) { o.Progress("fitting", done, all) })
+	weights, err := fit(ctx, start, fitted, o.Epochs, rate, o.Progress)
 	if err != nil {
 		return nil, Report{}, err
 	}
 	shorten(weights)
-	report := Report{FittedLines: countCode(fitted), HeldOutLines: countCode(heldOut)}
-	report.Model, _ = score(neutral, heldOut)
-	report.Before, _ = score(start, heldOut)
+	r := Report{FittedLines: countCode(fitted), HeldOutLines: countCode(heldOut)}
+	r.Model, _ = score(neutral, heldOut)
+	r.Before, _ = score(start, heldOut)
 	var decisions []decision
-	if report.After, decisions = score(weights, heldOut); !report.improves() {
-		return nil, report, ErrWorse
+	if r.After, decisions = score(weights, heldOut); !r.improves() {
+		return nil, r, ErrWorse
 	}
-	return &learned.Mixer{Format: learned.Format, Model: o.Model.Name, Calibration: calibrate(decisions), Weights: weights}, report, nil
-}
-
-func (r Report) improves() bool {
-	return r.After.Right >= max(r.Before.Right, r.Model.Right) && r.After.Loss < min(r.Before.Loss, r.Model.Loss)
+	return &learned.Mixer{Format: learned.Format, Model: o.Model.Name, Calibration: calibrate(decisions), Weights: weights}, r, nil
 }
 
 // shorten rounds away digits that only make the file longer.
@@ -94,18 +84,24 @@ func shorten(weights network.Weights) {
 
 // gather returns the lines to fit on and to check on.
 func gather(ctx context.Context, o Options) (fitted, heldOut []line, err error) {
-	pieces := o.Model.Vocabulary().Pieces
-	empty, lexicon := ngram.New(pieces), similar.NewLexicon(pieces)
-	windows, err := allWindows(o, empty)
+	windows, err := allWindows(ctx, o)
 	if err != nil {
 		return nil, nil, err
 	}
+	pieces := o.Model.Vocabulary().Pieces
+	empty, lexicon := ngram.New(pieces), similar.NewLexicon(pieces)
 	recorder, err := newRecorder(o, empty)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer recorder.service.Close()
-	for i, w := range windows {
+	indexes := map[*task.Project]*ngram.Index{}
+	advance := report.Progress(o.Progress, "Running the model", len(windows))
+	for _, w := range windows {
+		if indexes[w.project] == nil {
+			indexes[w.project] = empty.Update(w.project.Encode(o.Model), nil)
+		}
+		w.prepare(indexes[w.project], slices.Contains(o.Projects, w.project))
 		record, err := recorder.get(ctx, w)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", w.file.Path, err)
@@ -115,23 +111,41 @@ func gather(ctx context.Context, o Options) (fitted, heldOut []line, err error) 
 		} else {
 			fitted = append(fitted, lines...)
 		}
-		o.Progress("reading", i+1, len(windows))
+		advance(1)
 	}
-	if n := min(countCode(heldOut), countCode(fitted)); n < minHeldOut {
-		return nil, nil, fmt.Errorf("%d lines of code to fit on and %d to check on are too few: each must be %d; name more code, or raise --lines",
-			countCode(fitted), countCode(heldOut), minHeldOut)
-	}
-	return fitted, heldOut, nil
+	return fitted, heldOut, checkEnough(countCode(fitted), countCode(heldOut))
 }
 
-func allWindows(o Options, empty *ngram.Index) ([]*window, error) {
-	windows, err := drawWindows(o.Projects, o.Model.Tokenizer, empty, o.Lines, false)
+// allWindows draws the windows of both sides, and refuses too few before the model has run.
+func allWindows(ctx context.Context, o Options) ([]*window, error) {
+	windows, err := drawWindows(ctx, o.Projects, o.Model, o.Lines)
 	if err != nil {
 		return nil, err
 	}
+	var heldOut []*window
 	if len(o.HeldOut) == 0 {
-		return windows, holdOut(windows)
+		err = holdOut(windows)
+	} else {
+		heldOut, err = drawWindows(ctx, o.HeldOut, o.Model, max(1, o.Lines/4))
 	}
-	heldOut, err := drawWindows(o.HeldOut, o.Model.Tokenizer, empty, max(1, o.Lines/4), true)
-	return append(heldOut, windows...), err
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range heldOut {
+		w.heldOut = true
+	}
+	windows = append(heldOut, windows...)
+	lines := map[bool]int{}
+	for _, w := range windows {
+		lines[w.heldOut] += len(w.tasks)
+	}
+	return windows, checkEnough(lines[false], lines[true])
+}
+
+func checkEnough(fitted, heldOut int) error {
+	if min(fitted, heldOut) < minLines {
+		return fmt.Errorf("%d lines of code to fit on and %d to check on are too few: each must be %d; name more code, or raise --lines",
+			fitted, heldOut, minLines)
+	}
+	return nil
 }

@@ -3,14 +3,17 @@ package tune
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
 
+	"completer/internal/completion"
+	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
+	"completer/internal/model"
 	"completer/internal/model/modeltest"
 	"completer/internal/strategy/learned"
 )
@@ -28,22 +31,27 @@ func options(t *testing.T, files int) Options {
 	}
 	return Options{
 		Model: modeltest.Tiny(t, "llama"), PromptTokens: 64, Projects: []*task.Project{task.NewProject("shop", project)},
-		Lines: 1000, Epochs: 12, Progress: func(string, int, int) {},
+		Lines: 1000, Epochs: 12, Progress: io.Discard,
 	}
 }
 
 func TestRunLearnsToCopyAndRefusesToGetWorse(t *testing.T) {
 	o := options(t, 12)
-	o.Cache = t.TempDir()
+	var err error
+	if o.Cache, err = cache.Open(t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
 	mixer, report, err := Run(t.Context(), o)
 	if err != nil || report.Model.Right != 0 || report.After.Right < report.HeldOutLines/2 {
 		t.Fatalf("%+v, %v", report, err)
 	}
-	if cached, _ := os.ReadDir(o.Cache); len(cached) != 12 {
-		t.Errorf("%d windows are cached, want 12", len(cached))
+	if again, _, err := Run(t.Context(), o); err != nil || !reflect.DeepEqual(again, mixer) || o.Cache.Reused() != 12 {
+		t.Errorf("a run that reused %d of 12 windows gives another mixer, or fails: %v", o.Cache.Reused(), err)
 	}
-	if again, _, err := Run(t.Context(), o); err != nil || !reflect.DeepEqual(again, mixer) {
-		t.Errorf("a run from the cache gives another mixer, or fails: %v", err)
+	changed := options(t, 13)
+	changed.Cache = o.Cache
+	if _, _, err := gather(t.Context(), changed); err != nil || o.Cache.Reused() != 12 {
+		t.Errorf("outputs were reused after the project changed, or: %v", err)
 	}
 	o.Start, o.Epochs = mixer, 0
 	if same, report, err := Run(t.Context(), o); !errors.Is(err, ErrWorse) || same != nil || report.Before != report.After {
@@ -59,11 +67,21 @@ func TestWorseMeansFewerLinesOrMoreLoss(t *testing.T) {
 	}
 }
 
-func TestTooLittleCodeIsRefused(t *testing.T) {
-	for files, want := range map[int]string{1: "only f0.py", 2: "too few"} {
-		if _, _, err := Run(t.Context(), options(t, files)); err == nil || !strings.Contains(err.Error(), want) {
+func TestTooLittleCodeIsRefusedBeforeTheModelRuns(t *testing.T) {
+	for files, want := range map[int]string{1: "are from f0.py", 2: "too few"} {
+		o := options(t, files)
+		o.Model = &model.Model{Tokenizer: o.Model.Tokenizer}
+		if _, _, err := Run(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%d files: got %v, want %q", files, err, want)
 		}
+	}
+}
+
+func TestAWindowBeyondTheServicesReachIsNotRun(t *testing.T) {
+	deep := &window{tasks: []task.Task{{Prefix: strings.Repeat("\n", completion.CutPrefixBytes), Target: "total = 1"}}}
+	withoutService := &recorder{Options: options(t, 0)}
+	if r, err := withoutService.get(t.Context(), deep); err != nil || linesOf(nil, deep, r) != nil {
+		t.Errorf("got %+v, %v, want no lines", r, err)
 	}
 }
 

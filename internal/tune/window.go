@@ -1,9 +1,8 @@
 package tune
 
 import (
-	"crypto/sha256"
+	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 
 	"completer/internal/eval/task"
@@ -31,6 +30,8 @@ var settings = [...]setting{usual, usual, usual, usual, usual, usual, usual, usu
 type window struct {
 	// tasks are its lines of code.
 	tasks   []task.Task
+	project *task.Project
+	// file and index are set by prepare.
 	file    ngram.File
 	index   *ngram.Index
 	setting setting
@@ -39,42 +40,27 @@ type window struct {
 }
 
 // drawWindows returns windows that hold about lines lines of code. With more lines, the list only grows longer.
-func drawWindows(projects []*task.Project, tokenizer model.Tokenizer, empty *ngram.Index, lines int, heldOut bool) ([]*window, error) {
-	tasks, err := task.Build(projects, tokenizer, task.Options{Kinds: []task.Kind{task.WholeLine}, Count: lines, Window: windowLines})
-	if err != nil {
-		return nil, err
-	}
-	indexes := map[string]*ngram.Index{}
-	for _, project := range projects {
-		indexes[project.Name] = indexOf(project, tokenizer, empty)
-	}
+func drawWindows(ctx context.Context, projects []*task.Project, tokenizer model.Tokenizer, lines int) ([]*window, error) {
+	tasks, err := task.Build(ctx, projects, tokenizer, task.Options{Kinds: []task.Kind{task.WholeLine}, Count: lines, Window: windowLines})
 	var windows []*window
 	for i, t := range tasks {
 		if last := tasks[max(0, i-1)]; i == 0 || last.Project != t.Project || last.Path != t.Path || last.Window != t.Window {
-			windows = append(windows, newWindow(t, indexes[t.Project], heldOut))
+			windows = append(windows, &window{project: projects[slices.IndexFunc(projects, func(p *task.Project) bool { return p.Name == t.Project })]})
 		}
 		w := windows[len(windows)-1]
 		w.tasks = append(w.tasks, t)
 	}
-	return windows, nil
+	return windows, err
 }
 
-func indexOf(project *task.Project, tokenizer model.Tokenizer, empty *ngram.Index) *ngram.Index {
-	files := make([]ngram.File, len(project.Files))
-	for i, file := range project.Files {
-		files[i] = ngram.File{Path: file.Path, Tokens: tokenizer.Encode(nil, file.Text)}
+// prepare gives the window its project's index, in a setting drawn at random if vary is true, and else the usual one.
+func (w *window) prepare(index *ngram.Index, vary bool) {
+	first := w.tasks[0]
+	w.index = index
+	if w.file, _ = index.File(first.Path); !vary {
+		return
 	}
-	return empty.Update(files, nil)
-}
-
-// newWindow returns an empty window in a setting drawn at random. A held-out one has the usual setting.
-func newWindow(first task.Task, index *ngram.Index, heldOut bool) *window {
-	w := &window{index: index, heldOut: heldOut}
-	w.file, _ = index.File(first.Path)
-	if heldOut {
-		return w
-	}
-	random := randomOf(first.Project, first.Path, first.Window)
+	random := task.Random(first.Project, first.Path, first.Window)
 	w.setting, w.withSuffix = settings[random.IntN(len(settings))], random.IntN(4) == 0
 	switch w.setting {
 	case tinyProject:
@@ -85,27 +71,21 @@ func newWindow(first task.Task, index *ngram.Index, heldOut bool) *window {
 		w.index = index.Empty()
 	case usual, plainPrompt:
 	}
-	return w
 }
 
 // holdOut takes the windows of one file in five out of fitting. It takes at least one file, and leaves one.
 func holdOut(windows []*window) error {
-	var files [][2]string
+	order := map[[2]string]int{}
 	for _, w := range windows {
-		if file := [2]string{w.tasks[0].Project, w.file.Path}; !slices.Contains(files, file) {
-			files = append(files, file)
+		file := [2]string{w.project.Name, w.tasks[0].Path}
+		if _, seen := order[file]; !seen {
+			order[file] = len(order)
 		}
+		w.heldOut = order[file]%5 == 1
 	}
-	if len(files) < 2 {
-		return fmt.Errorf("only %s has lines of code, and tuning needs other files to check itself on", files[0][1])
-	}
-	for _, w := range windows {
-		w.heldOut = slices.Index(files, [2]string{w.tasks[0].Project, w.file.Path})%5 == 1
+	if len(order) < 2 {
+		return fmt.Errorf("all the lines drawn are from %s, and tuning needs other files to check itself on; name more code, or raise --lines",
+			windows[0].tasks[0].Path)
 	}
 	return nil
-}
-
-// randomOf returns a generator that depends on the key alone.
-func randomOf(key ...any) *rand.Rand {
-	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendln(nil, key...))))
 }

@@ -1,9 +1,10 @@
 package task
 
 import (
+	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 // Options says which tasks to build.
 type Options struct {
+	// Kinds may repeat.
 	Kinds []Kind
 	// Count is the most tasks of each kind.
 	Count int
@@ -26,17 +28,16 @@ type Options struct {
 // Build draws windows at random, from each project in turn, until it has Count tasks of each kind or the projects
 // run out. The tasks of a window are adjacent and in the order of their cursors, so any start of the list is a fair
 // sample too.
-func Build(projects []*Project, tokenizer model.Tokenizer, options Options) ([]Task, error) {
-	if err := options.validate(); err != nil {
-		return nil, err
-	}
-	options.Window = max(options.Window, 1)
+func Build(ctx context.Context, projects []*Project, tokenizer model.Tokenizer, options Options) ([]Task, error) {
 	b := builder{Options: options, tokenizer: tokenizer, counts: map[Kind]int{}}
-	for _, w := range b.drawWindows(projects) {
-		if !slices.ContainsFunc(b.Kinds, b.wants) {
+	b.Window = max(b.Window, 1)
+	for w := range b.drawWindows(projects) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if b.addWindow(w); !slices.ContainsFunc(b.Kinds, b.wants) {
 			break
 		}
-		b.addWindow(w)
 	}
 	for _, kind := range b.Kinds {
 		if b.counts[kind] == 0 {
@@ -44,21 +45,6 @@ func Build(projects []*Project, tokenizer model.Tokenizer, options Options) ([]T
 		}
 	}
 	return b.tasks, nil
-}
-
-func (o Options) validate() error {
-	if o.Count < 1 || o.Window < 0 || len(o.Kinds) == 0 {
-		return errors.New("tasks need a kind, and a count and a window of at least 1")
-	}
-	for i, kind := range o.Kinds {
-		if err := kind.Validate(); err != nil {
-			return err
-		}
-		if slices.Contains(o.Kinds[:i], kind) {
-			return fmt.Errorf("the kind %q is named twice", kind)
-		}
-	}
-	return nil
 }
 
 type builder struct {
@@ -71,67 +57,64 @@ type builder struct {
 // window is consecutive lines of a file.
 type window struct {
 	project *Project
-	file    *File
-	span
-	firstLine int
+	file    File
+	place
 }
+
+// place is where in a project a window lies. It is small and holds no pointer, since there may be one for every line.
+type place struct{ fileIndex, firstLine, start, end int32 }
 
 func (b *builder) wants(kind Kind) bool { return b.counts[kind] < b.Count }
 
-// random returns a generator that depends on the seed and the key alone.
-func (b *builder) random(key ...any) *rand.Rand {
-	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendln(nil, b.Seed, key))))
+// Random returns a generator that depends on the key alone.
+func Random(key ...any) *rand.Rand {
+	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendln(nil, key...))))
 }
+
+func (b *builder) random(key ...any) *rand.Rand { return Random(b.Seed, key) }
 
 // drawWindows shuffles each project's windows and interleaves the projects.
-func (b *builder) drawWindows(projects []*Project) []window {
-	shuffled, longest := make([][]window, len(projects)), 0
+func (b *builder) drawWindows(projects []*Project) iter.Seq[window] {
+	shuffled, longest := make([][]place, len(projects)), 0
 	for i, project := range projects {
-		windows := b.windows(project)
-		b.random().Shuffle(len(windows), func(i, j int) { windows[i], windows[j] = windows[j], windows[i] })
-		shuffled[i], longest = windows, max(longest, len(windows))
+		places := b.tile(project)
+		b.random().Shuffle(len(places), func(i, j int) { places[i], places[j] = places[j], places[i] })
+		shuffled[i], longest = places, max(longest, len(places))
 	}
-	var drawn []window
-	for turn := range longest {
-		for _, windows := range shuffled {
-			if turn < len(windows) {
-				drawn = append(drawn, windows[turn])
+	return func(yield func(window) bool) {
+		for turn := range longest {
+			for i, places := range shuffled {
+				if turn < len(places) && !yield(window{projects[i], projects[i].Files[places[turn].fileIndex], places[turn]}) {
+					return
+				}
 			}
 		}
 	}
-	return drawn
 }
 
-// windows tiles a project's source files. It leaves out each file's first line, which has nothing before it.
-func (b *builder) windows(project *Project) []window {
-	var windows []window
-	for i := range project.Files {
-		file := &project.Files[i]
-		if lexerFor(file.Path) == nil {
+// tile divides a project's code into windows. It leaves out each file's first line, which has nothing before it.
+func (b *builder) tile(project *Project) (places []place) {
+	for i, file := range project.Files {
+		if project.code[file.Path] == nil {
 			continue
 		}
-		offset, number := 0, 1
+		var offset, number int32
 		for text := range strings.Lines(file.Text) {
-			if number > 1 {
-				if (number-2)%b.Window == 0 {
-					windows = append(windows, window{project, file, span{start: offset}, number})
-				}
-				windows[len(windows)-1].end = offset + len(text)
+			if number++; number > 1 && int(number-2)%b.Window == 0 {
+				places = append(places, place{fileIndex: int32(i), firstLine: number, start: offset})
 			}
-			offset, number = offset+len(text), number+1
+			if offset += int32(len(text)); number > 1 {
+				places[len(places)-1].end = offset
+			}
 		}
 	}
-	return windows
+	return places
 }
 
 func (b *builder) addWindow(w window) {
-	code := w.project.lexed[w.file.Path]().code
-	if code == "" {
-		return
-	}
-	first, offset := len(b.tasks), w.start
+	first, offset := len(b.tasks), int(w.start)
 	for text := range strings.Lines(w.file.Text[w.start:w.end]) {
-		if l := newLine(text, code[offset:], b.tokenizer); l != nil {
+		if l := newLine(text, w.project.code[w.file.Path].Code(offset, offset+len(text)), b.tokenizer); l != nil {
 			b.addLine(w, l, offset)
 		}
 		offset += len(text)
@@ -141,8 +124,8 @@ func (b *builder) addWindow(w window) {
 
 // addLine adds one task of each kind that is still wanted and that the line has.
 func (b *builder) addLine(w window, l *line, offset int) {
-	for _, kind := range b.Kinds {
-		if !b.wants(kind) {
+	for i, kind := range b.Kinds {
+		if !b.wants(kind) || slices.Contains(b.Kinds[:i], kind) {
 			continue
 		}
 		targets := l.targets(kind)

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"completer/internal/eval/syntax"
 	"completer/internal/model"
 )
 
@@ -38,7 +39,7 @@ func newLine(text, code string, tokenizer model.Tokenizer) *line {
 	text = strings.TrimRightFunc(text, unicode.IsSpace)
 	l := &line{text: text, code: code[:len(text)], tokenizer: tokenizer}
 	length := len(strings.TrimLeftFunc(text, unicode.IsSpace))
-	if length < minLineBytes || length > maxLineBytes || strings.ContainsRune(l.code, proseByte) {
+	if length < minLineBytes || length > maxLineBytes || strings.ContainsRune(l.code, syntax.ProseByte) {
 		return nil
 	}
 	l.indent = len(text) - length

@@ -85,8 +85,10 @@ func decode(line string) (Task, error) {
 		return t, errors.New("target is missing or blank")
 	case strings.Contains(t.Target, "\n"):
 		return t, errors.New("target spans several lines; only the rest of one line is scored")
+	case !slices.Contains(Kinds, t.Kind):
+		return t, fmt.Errorf("unknown kind of task %q; choose from %v", t.Kind, Kinds)
 	}
-	return t, t.Kind.Validate()
+	return t, nil
 }
 
 // normalize gives the texts the form that a project's files have, and moves the target's trailing space to the suffix.
@@ -108,11 +110,11 @@ func (t *Task) checkProject(projects []*Project) error {
 	if t.Project == "" && len(projects) == 1 {
 		t.Project = projects[0].Name
 	}
-	project := Find(projects, t.Project)
+	project := find(projects, t.Project)
 	if project == nil {
 		return fmt.Errorf("project %q is not the name of a folder that was given", t.Project)
 	}
-	if project.lexed[t.Path] != nil {
+	if _, ok := project.code[t.Path]; ok {
 		return nil
 	}
 	throughTarget := t.Prefix + t.Target

@@ -1,13 +1,19 @@
 package task
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"io"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
+	"completer/internal/eval/syntax"
+	"completer/internal/model"
+	"completer/internal/ngram"
+	"completer/internal/report"
 	"completer/internal/source"
 )
 
@@ -15,9 +21,14 @@ import (
 type Project struct {
 	Name  string
 	Files []File
+	// Skipped lists the files of code that were left out, though no rule of the user's ignores them.
+	Skipped []source.Skipped
 
-	lexed    map[string]func() *syntax
-	declared func() map[string][]string
+	// code has an entry for each file, which is nil for prose and data.
+	code map[string]*syntax.File
+	// candidates maps a name to the files that may declare it.
+	candidates func() map[string][]*syntax.File
+	digest     func() string
 }
 
 // File is a file's slash-separated path within its project, and its text.
@@ -25,11 +36,11 @@ type File struct{ Path, Text string }
 
 // NewProject returns a project of files, which the caller must not change afterwards.
 func NewProject(name string, files []File) *Project {
-	p := &Project{Name: name, Files: files, lexed: make(map[string]func() *syntax, len(files))}
+	p := &Project{Name: name, Files: files, code: make(map[string]*syntax.File, len(files))}
 	for _, file := range files {
-		p.lexed[file.Path] = sync.OnceValue(func() *syntax { return lex(file) })
+		p.code[file.Path] = syntax.NewFile(file.Path, file.Text)
 	}
-	p.declared = sync.OnceValue(p.findDeclarations)
+	p.candidates, p.digest = sync.OnceValue(p.findCandidates), sync.OnceValue(p.hash)
 	return p
 }
 
@@ -38,49 +49,51 @@ func NewProject(name string, files []File) *Project {
 func Load(dirs ...string) ([]*Project, error) {
 	var projects []*Project
 	for _, dir := range dirs {
-		files, err := readFolder(dir)
+		project, err := read(dir)
 		if err != nil {
 			return nil, err
 		}
-		absolute, err := filepath.Abs(dir)
-		if err != nil {
-			return nil, err
+		if find(projects, project.Name) != nil {
+			project.Name = filepath.ToSlash(filepath.Clean(dir))
 		}
-		name := filepath.Base(absolute)
-		if Find(projects, name) != nil {
-			name = filepath.ToSlash(filepath.Clean(dir))
-		}
-		if slices.ContainsFunc(projects, func(p *Project) bool { return p.Name == name || slices.Equal(p.Files, files) }) {
+		if slices.ContainsFunc(projects, func(p *Project) bool { return p.Name == project.Name || slices.Equal(p.Files, project.Files) }) {
 			return nil, fmt.Errorf("%s repeats the name or the files of an earlier folder; name each project once", dir)
 		}
-		projects = append(projects, NewProject(name, files))
+		projects = append(projects, project)
 	}
 	return projects, nil
 }
 
-// savedAnswers begins the files of tasks and of suggestions that an evaluation saves. They quote the targets, so
-// they stay out of a project even if they were saved in its folder.
+// savedAnswers begins the files of tasks and of suggestions that an evaluation saves.
 const savedAnswers = `{"kind":"`
 
-func readFolder(dir string) ([]File, error) {
+func read(dir string) (*Project, error) {
 	found, skipped, err := source.Walk(dir)
 	if err != nil {
 		return nil, err
 	}
-	if len(found) == 0 {
-		return nil, fmt.Errorf("%s holds no text files (%d left out as ignored, secret or binary); name a folder of source code", dir, len(skipped))
-	}
 	var files []File
 	for _, file := range found {
-		if text := source.Text(file.Content); !strings.HasPrefix(text, savedAnswers) {
+		// An earlier run's output may quote the targets, and would change the next run's tasks.
+		if text := source.Text(file.Content); !strings.HasPrefix(text, savedAnswers) && !report.IsPage(text) {
 			files = append(files, File{Path: file.Path, Text: text})
 		}
 	}
-	return files, nil
+	if len(files) == 0 && len(skipped) > 0 {
+		last := skipped[len(skipped)-1]
+		return nil, fmt.Errorf("%s holds no text files but %d left out, such as %q: %s", dir, len(skipped), last.Path, last.Reason)
+	} else if len(files) == 0 {
+		return nil, fmt.Errorf("%s holds no text files; name a folder of source code", dir)
+	}
+	absolute, err := filepath.Abs(dir)
+	project := NewProject(filepath.Base(absolute), files)
+	project.Skipped = slices.DeleteFunc(skipped, func(s source.Skipped) bool {
+		return strings.HasPrefix(s.Reason, "ignored") || !syntax.IsCode(s.Path)
+	})
+	return project, err
 }
 
-// Find returns the project of that name, or nil.
-func Find(projects []*Project, name string) *Project {
+func find(projects []*Project, name string) *Project {
 	for _, project := range projects {
 		if project.Name == name {
 			return project
@@ -89,27 +102,54 @@ func Find(projects []*Project, name string) *Project {
 	return nil
 }
 
-// DeclaredElsewhere reports whether name is a function, type or top-level variable that another file declares and
-// the file at path does not. It goes by spelling, not by scope. The first call lexes the whole project.
-func (p *Project) DeclaredElsewhere(path, name string) bool {
-	paths := p.declared()[name]
-	return len(paths) > 0 && !slices.Contains(paths, path)
+// Encode returns the files as an index takes them.
+func (p *Project) Encode(tokenizer model.Tokenizer) []ngram.File {
+	files := make([]ngram.File, len(p.Files))
+	var tokens []int32
+	for i, file := range p.Files {
+		tokens = tokenizer.Encode(tokens[:0], file.Text)
+		files[i] = ngram.File{Path: file.Path, Tokens: slices.Clone(tokens)}
+	}
+	return files
 }
 
-// findDeclarations maps each declared name to the files that declare it.
-func (p *Project) findDeclarations() map[string][]string {
-	var lexing sync.WaitGroup
-	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
-	for _, lexed := range p.lexed {
-		cores <- struct{}{}
-		lexing.Go(func() { lexed(); <-cores })
-	}
-	lexing.Wait()
-	declared := map[string][]string{}
+// Digest identifies the files' paths and texts.
+func (p *Project) Digest() string { return p.digest() }
+
+func (p *Project) hash() string {
+	hash := sha256.New()
 	for _, file := range p.Files {
-		for name := range p.lexed[file.Path]().declared {
-			declared[name] = append(declared[name], file.Path)
+		fmt.Fprintf(hash, "%q %d\n", file.Path, len(file.Text))
+		_, _ = io.WriteString(hash, file.Text) // a hash takes every write
+	}
+	return string(hash.Sum(nil))
+}
+
+// DeclaredElsewhere reports whether name is a function, type or top-level variable that another file declares and
+// the file at path does not. It goes by spelling, not by scope. The first call searches the whole project.
+func (p *Project) DeclaredElsewhere(path, name string) bool {
+	if own := p.code[path]; own != nil && own.Declares(name) {
+		return false
+	}
+	return slices.ContainsFunc(p.candidates()[name], func(file *syntax.File) bool { return file.Declares(name) })
+}
+
+func (p *Project) findCandidates() map[string][]*syntax.File {
+	found := make([][]string, len(p.Files))
+	var workers sync.WaitGroup
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for i, file := range p.Files {
+		if code := p.code[file.Path]; code != nil {
+			cores <- struct{}{}
+			workers.Go(func() { found[i] = code.Candidates(); <-cores })
 		}
 	}
-	return declared
+	workers.Wait()
+	candidates := map[string][]*syntax.File{}
+	for i, names := range found {
+		for _, name := range names {
+			candidates[name] = append(candidates[name], p.code[p.Files[i].Path])
+		}
+	}
+	return candidates
 }

@@ -3,13 +3,11 @@
 // A task splits one file into prefix, target and suffix, which share the file's memory. Tasks depend on the files,
 // the seed and the tokenizer alone, and a kind's tasks do not depend on which other kinds are built with it.
 //
-// Lexing is the cost. Only the files that tasks come from are lexed, unless the cross-file filter needs the
-// declarations of them all. A Project is safe for concurrent use.
+// Lexing is the cost. Only the text that tasks come from is lexed, and for the cross-file filter that which may declare
+// their names. A Project is safe for concurrent use.
 package task
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -47,14 +45,6 @@ const (
 
 // Kinds lists every kind.
 var Kinds = []Kind{WholeLine, Line, Identifier, Invocation, MidToken, Unmergeable}
-
-// Validate reports an unknown kind.
-func (k Kind) Validate() error {
-	if !slices.Contains(Kinds, k) {
-		return fmt.Errorf("unknown kind of task %q; choose from %v", k, Kinds)
-	}
-	return nil
-}
 
 // Answer returns the part of a suggestion that is to be compared with the target, and whether the suggestion shows
 // that this part has ended.

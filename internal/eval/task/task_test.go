@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"completer/internal/model"
+	"completer/internal/report"
 )
 
 // wordTokenizer makes a token of each word with its leading space, and of each other byte, so that a test can tell
@@ -68,7 +70,7 @@ def show(item):
 
 func build(t *testing.T, project *Project, options Options) []Task {
 	t.Helper()
-	tasks, err := Build([]*Project{project}, newWordTokenizer(project), options)
+	tasks, err := Build(t.Context(), []*Project{project}, newWordTokenizer(project), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -136,9 +138,30 @@ func TestTasksFollowFromTheSeed(t *testing.T) {
 	}
 }
 
+// The published tables rest on these draws.
+func TestASeedDrawsFixedLines(t *testing.T) {
+	project := NewProject("long", []File{{"a.py", strings.Repeat("total = first + 1\n", 50)}, {"b.py", strings.Repeat("total = second + 1\n", 50)}})
+	var got []string
+	for _, task := range build(t, project, Options{Kinds: []Kind{MidToken}, Count: 4, Window: 2}) {
+		got = append(got, fmt.Sprintf("%s:%d:%s", task.Path, task.Line(), task.Target))
+	}
+	want := []string{"a.py:12:rst + 1", "a.py:13:otal = first + 1", "a.py:22:irst + 1", "a.py:23:irst + 1"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBuildStopsWhenInterrupted(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	if _, err := Build(ctx, []*Project{shop()}, newWordTokenizer(shop()), Options{Kinds: Kinds, Count: 1}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDeclarations(t *testing.T) {
 	for path, text := range map[string]string{
-		"a.py":   "class Yes1:\n    async def yes2(self):\n        no1 = no2()\nYES3: int = 1\n# def no3(): pass\n",
+		"a.py":   "class Yes1:\n    async def yes2(self):\n        no1 = no2()\nYES3: Literal[\"==\"] = 1\n# def no3(): pass\n",
 		"a.go":   "package a\ntype Yes1 struct{}\nfunc (y *Yes1) yes2() {\n\tvar no1 = no2()\n}\nconst YES3 = \"func no3()\"\n",
 		"a.ts":   "export default class Yes1 {}\nasync function yes2() {\n  const no1 = no2();\n}\nexport const YES3 = 1; // type no3 = 1\n",
 		"A.java": "public class Yes1 {\n  void yes2() {\n    int no1 = no2();\n  }\n  enum YES3 {}\n}\n",
@@ -182,6 +205,12 @@ func TestUnusableFolders(t *testing.T) {
 	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), dir+" holds no text files") {
 		t.Errorf("an empty folder: %v", err)
 	}
+	if err := os.WriteFile(filepath.Join(dir, "wide.py"), []byte("x\x00=\x001\x00"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), `"wide.py": binary, or UTF-16`) {
+		t.Errorf("a folder whose only file is left out: %v", err)
+	}
 	if err := os.WriteFile(filepath.Join(dir, "a.py"), []byte("# one\r\n# nothing but comments\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -189,10 +218,10 @@ func TestUnusableFolders(t *testing.T) {
 		t.Error("one folder was loaded twice")
 	}
 	projects, err := Load(dir)
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || len(projects[0].Skipped) != 1 {
+		t.Fatalf("got %v, %v, want wide.py skipped", projects, err)
 	}
-	_, err = Build(projects, newWordTokenizer(projects[0]), Options{Kinds: []Kind{WholeLine}, Count: 1})
+	_, err = Build(t.Context(), projects, newWordTokenizer(projects[0]), Options{Kinds: []Kind{WholeLine}, Count: 1})
 	if err == nil || !strings.Contains(err.Error(), "no line of "+filepath.Base(dir)) {
 		t.Errorf("a folder of comments: %v", err)
 	}
@@ -215,10 +244,13 @@ func TestJSONLinesRoundTrip(t *testing.T) {
 	}
 }
 
-func TestTaskFilesStayOutOfProjects(t *testing.T) {
+func TestTasksAndReportsStayOutOfProjects(t *testing.T) {
 	dir := t.TempDir()
 	own := filepath.Join(dir, "own.txt")
 	if err := errors.Join(os.WriteFile(own, []byte(goodTask), 0o600), Save(filepath.Join(dir, "saved.txt"), []Task{{Kind: Line}})); err != nil {
+		t.Fatal(err)
+	}
+	if err := report.NewPage("Evaluation").WriteFile(filepath.Join(dir, "report.html")); err != nil {
 		t.Fatal(err)
 	}
 	projects, err := Load(dir)
@@ -269,7 +301,7 @@ func FuzzBuild(f *testing.F) {
 		text = strings.ToValidUTF8(strings.ReplaceAll(text, "\r", ""), "")
 		project := NewProject("", []File{{"a.py", text}})
 		for _, kind := range Kinds {
-			tasks, _ := Build([]*Project{project}, newWordTokenizer(project), Options{Kinds: []Kind{kind}, Count: 9})
+			tasks, _ := Build(t.Context(), []*Project{project}, newWordTokenizer(project), Options{Kinds: []Kind{kind}, Count: 9})
 			for _, task := range tasks {
 				if answer, _ := task.Answer(task.Target + task.Suffix); answer != task.Target && kind != Identifier {
 					t.Errorf("%s: the file's own text answers %q, want %q", kind, answer, task.Target)

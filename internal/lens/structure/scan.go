@@ -1,7 +1,6 @@
 package structure
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"sort"
@@ -9,6 +8,8 @@ import (
 
 	"github.com/alecthomas/chroma/v2"
 	"github.com/alecthomas/chroma/v2/lexers"
+
+	"completer/internal/eval/syntax"
 )
 
 // lexemePattern cuts code into words and single marks, because lexers disagree on where "System.out" or "<<" divide.
@@ -40,11 +41,8 @@ type Layout struct {
 
 // Scan finds the structures in text, which must be valid UTF-8 with LF line ends. It puts no lexeme in ForeignNames:
 // that takes the other files.
-func (l *Language) Scan(text string) (*Layout, error) {
-	lexemes, err := l.lex(text)
-	if err != nil {
-		return nil, err
-	}
+func (l *Language) Scan(text string) *Layout {
+	lexemes := l.lex(text)
 	openers := map[int]int{}
 	for i := 0; i < len(lexemes); i++ {
 		if slices.Contains(l.Soft, lexemes[i].word) && !opensStatement(text, lexemes, i) {
@@ -63,49 +61,41 @@ func (l *Language) Scan(text string) (*Layout, error) {
 			openers[i+1] = lexemes[i].Start
 		}
 	}
-	return &Layout{Lexemes: lexemes, Prints: closePrints(lexemes, openers)}, nil
+	return &Layout{Lexemes: lexemes, Prints: closePrints(lexemes, openers)}
 }
 
 // At returns the most specific lexeme that the bytes from start to end touch.
 func (l *Layout) At(start, end int) Lexeme {
 	best := Lexeme{Group: Whitespace}
-	i := sort.Search(len(l.Lexemes), func(i int) bool { return l.Lexemes[i].End > start })
-	for ; i < len(l.Lexemes) && l.Lexemes[i].Start < end; i++ {
-		if l.Lexemes[i].Group < best.Group {
-			best = l.Lexemes[i]
+	for _, lexeme := range l.Touching(start, end) {
+		if lexeme.Group < best.Group {
+			best = lexeme
 		}
 	}
 	return best
 }
 
-func (l *Language) lex(text string) ([]Lexeme, error) {
-	// The default options would rewrite line ends, and the offsets with them.
-	tokens, err := chroma.Tokenise(lexers.Get(l.Name), &chroma.TokeniseOptions{State: "root"}, text)
-	if err != nil {
-		return nil, fmt.Errorf("lexing %s: %w", l.Name, err)
-	}
-	var lexemes []Lexeme
-	offset, raw := 0, false
-	for _, token := range tokens {
-		// Some lexers drop text, and some add a last line break.
-		value := strings.TrimSuffix(token.Value, "\n")
-		dropped := strings.Index(text[offset:], value)
-		if dropped < 0 {
-			continue
-		}
-		lexemes = appendLexemes(lexemes, chroma.Text, text[offset:offset+dropped], offset)
-		offset += dropped
+// Touching returns the part of Lexemes that the bytes from start to end touch.
+func (l *Layout) Touching(start, end int) []Lexeme {
+	rest := l.Lexemes[sort.Search(len(l.Lexemes), func(i int) bool { return l.Lexemes[i].End > start }):]
+	return rest[:sort.Search(len(rest), func(i int) bool { return rest[i].Start >= end })]
+}
+
+func (l *Language) lex(text string) (lexemes []Lexeme) {
+	end, raw := 0, false
+	for offset, token := range syntax.Tokens(lexers.Get(l.Name), text) {
+		lexemes = appendLexemes(lexemes, chroma.Text, text[end:offset], end)
 		// Go's lexer reads the inside of a raw string as a template, with keywords of its own.
-		if l.Name == "Go" && value == "`" && token.Type == chroma.LiteralString {
+		if l.Name == "Go" && token.Value == "`" && token.Type == chroma.LiteralString {
 			raw = !raw
 		}
 		if raw {
 			token.Type = chroma.LiteralString
 		}
-		lexemes = appendLexemes(lexemes, token.Type, value, offset)
-		offset += len(value)
+		lexemes = appendLexemes(lexemes, token.Type, token.Value, offset)
+		end = offset + len(token.Value)
 	}
-	return appendLexemes(lexemes, chroma.Text, text[offset:], offset), nil
+	return appendLexemes(lexemes, chroma.Text, text[end:], end)
 }
 
 func appendLexemes(lexemes []Lexeme, kind chroma.TokenType, value string, offset int) []Lexeme {

@@ -58,10 +58,7 @@ func TestScanFindsStructuresOutsideCommentsAndStrings(t *testing.T) {
 	for _, sample := range samples {
 		t.Run(sample.path, func(t *testing.T) {
 			language := LanguageOf(sample.path)
-			layout, err := language.Scan(sample.text)
-			if err != nil {
-				t.Fatal(err)
-			}
+			layout := language.Scan(sample.text)
 			var structures, prints []string
 			for i := 0; i < len(layout.Lexemes); i++ {
 				if name := layout.Lexemes[i].Structure; name != "" {
@@ -96,10 +93,7 @@ func TestEveryPatternMatchesItself(t *testing.T) {
 				if slices.Contains(language.Soft, text) {
 					continue
 				}
-				layout, err := language.Scan(text + " x\n")
-				if err != nil {
-					t.Fatal(err)
-				}
+				layout := language.Scan(text + " x\n")
 				if got := layout.At(0, len(text)).Group; got != group {
 					t.Errorf("%s: %q is in %s, want %s", language.Name, text, got, group)
 				}
@@ -110,10 +104,7 @@ func TestEveryPatternMatchesItself(t *testing.T) {
 
 func TestAtPrefersTheMostSpecificLexeme(t *testing.T) {
 	text := "xs.append(1)  # why"
-	layout, err := LanguageOf("a.py").Scan(text)
-	if err != nil {
-		t.Fatal(err)
-	}
+	layout := LanguageOf("a.py").Scan(text)
 	for part, want := range map[string]Group{"xs": OtherNames, ".app": DataStructures, "(1": OtherCode, "  ": Whitespace, " why": Prose} {
 		start := strings.Index(text, part)
 		if got := layout.At(start, start+len(part)).Group; got != want {
@@ -130,10 +121,7 @@ func FuzzScan(f *testing.F) {
 		if !utf8.ValidString(text) || strings.Contains(text, "\r") {
 			t.Skip()
 		}
-		layout, err := Languages()[int(which)%len(Languages())].Scan(text)
-		if err != nil {
-			t.Fatal(err)
-		}
+		layout := Languages()[int(which)%len(Languages())].Scan(text)
 		end := 0
 		for _, lexeme := range layout.Lexemes {
 			if lexeme.Start < end || lexeme.End > len(text) || strings.TrimFunc(text[end:lexeme.Start], unicode.IsSpace) != "" {

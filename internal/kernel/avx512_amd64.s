@@ -492,6 +492,66 @@ done2:
 	VZEROUPPER
 	RET
 
+// func weightMagnitudeAVX512(x []float32) (top float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·weightMagnitudeAVX512(SB), NOSPLIT, $0-28
+	MOVQ         x_base+0(FP), AX
+	VBROADCASTSS constant1<>+0(SB), Z0
+	MOVQ         x_len+8(FP), BX
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	CMPQ         BX, $+64
+	JL           done2
+
+loop1:
+	VMOVUPS (AX), Z5
+	VANDPS  Z0, Z5, Z5
+	VMAXPS  Z5, Z1, Z1
+	VMOVUPS 64(AX), Z5
+	VANDPS  Z0, Z5, Z5
+	VMAXPS  Z5, Z2, Z2
+	VMOVUPS 128(AX), Z5
+	VANDPS  Z0, Z5, Z5
+	VMAXPS  Z5, Z3, Z3
+	VMOVUPS 192(AX), Z5
+	VANDPS  Z0, Z5, Z5
+	VMAXPS  Z5, Z4, Z4
+	ADDQ    $+256, AX
+	ADDQ    $-64, BX
+	CMPQ    BX, $+64
+	JGE     loop1
+
+done2:
+	CMPQ BX, $+16
+	JL   done4
+
+loop3:
+	VMOVUPS (AX), Z5
+	VANDPS  Z0, Z5, Z5
+	VMAXPS  Z5, Z1, Z1
+	ADDQ    $+64, AX
+	ADDQ    $-16, BX
+	CMPQ    BX, $+16
+	JGE     loop3
+
+done4:
+	VMAXPS     Z2, Z1, Z1
+	VMAXPS     Z4, Z3, Z3
+	VMAXPS     Z3, Z1, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z5
+	VMAXPS     Z5, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z5
+	VMAXPS     Z5, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z5
+	VMAXPS     Z5, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z5
+	VMAXPS     Z5, Z1, Z1
+	VMOVSS     X1, top+24(FP)
+	VZEROUPPER
+	RET
+
 // func prefetchAVX512(data []byte)
 // Requires: AVX, MMX+
 TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24

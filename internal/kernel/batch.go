@@ -1,9 +1,11 @@
 package kernel
 
+import "unsafe"
+
 // rowScale is what a product needs to know about a row of inputs.
 type rowScale struct {
 	scale float32
-	// offset is -128 times the row's sum, which cancels the 128 in unsigned weights.
+	// offset is -128 times the row's sum, which cancels the 128 in unsigned weights. Runs have their own instead.
 	offset int32
 }
 
@@ -17,16 +19,31 @@ type Batch struct {
 // NewBatch returns room for rows of up to width entries.
 func NewBatch(rows, width int) *Batch {
 	// An odd number of cache lines keeps the rows of a tile in different cache sets.
-	stride := RoundUp(width*layouts[active].inputBytes, cacheLine) | cacheLine
+	stride := RoundUp(inputBytes(width), cacheLine) | cacheLine
 	return &Batch{data: make([]int8, rows*stride), stride: stride, scales: make([]rowScale, rows)}
+}
+
+// inputBytes returns the size of that many entries of a row.
+func inputBytes(entries int) int {
+	if layouts[active].runs {
+		return entries / Panel * int(unsafe.Sizeof(run{}))
+	}
+	return entries
 }
 
 func (b *Batch) row(row int) []int8 { return b.data[row*b.stride:][:b.stride:b.stride] }
 
-// Set quantizes x into the row. Lanes divides the length.
+// Set quantizes x into the row. Panel divides the length.
 func (b *Batch) Set(row int, x []float32) {
-	scale, factor := scaleOf(x)
-	b.scales[row] = rowScale{scale, -128 * roundInputs(b.row(row)[:len(x)*layouts[active].inputBytes], x, factor)}
+	scale, factor := scaleOf(magnitude(x))
+	b.setScale(row, scale, roundInputs(b.row(row)[:inputBytes(len(x))], x, factor))
+}
+
+func (b *Batch) setScale(row int, scale float32, sum int32) {
+	if layouts[active].runs {
+		scale /= fineness
+	}
+	b.scales[row] = rowScale{scale, -128 * sum}
 }
 
 // Remainder replaces x, which the row was set from, with what rounding left out.
@@ -36,8 +53,13 @@ func (b *Batch) Remainder(row int, x []float32) {
 	}
 }
 
-// level returns an entry's low byte, which is all of its value.
-func (b *Batch) level(row, i int) int8 { return b.data[row*b.stride+i*layouts[active].inputBytes] }
+// level returns an entry in units of its row's scale.
+func (b *Batch) level(row, i int) int32 {
+	if layouts[active].runs {
+		return (*run)(unsafe.Pointer(&b.row(row)[inputBytes(i)])).level(i % Panel)
+	}
+	return int32(b.row(row)[i])
+}
 
 // Weighed is what Weigh learns about a row of scores.
 type Weighed struct {
@@ -52,12 +74,12 @@ type Weighed struct {
 // which Panel divides. Trailing scores of -Inf change no bit of the outcome. SetScale must follow for each row.
 func (b *Batch) Weigh(rows []Weighed, scores []float32, stride int, worth []float32) {
 	last := len(rows) - 1
-	_, _ = scores[last*stride+len(worth)-1], b.row(last)[len(worth)*layouts[active].inputBytes-1]
+	_, _ = scores[last*stride+len(worth)-1], b.row(last)[inputBytes(len(worth))-1]
 	findTops(rows, scores, len(worth), 4*stride)
 	weigh(rows, b.data, scores, worth, b.stride, 4*stride)
 }
 
 // SetScale says what one unit of a weighed row stands for.
 func (b *Batch) SetScale(row int, weighed Weighed, scale float32) {
-	b.scales[row] = rowScale{scale, -128 * weighed.sum}
+	b.setScale(row, scale, weighed.sum)
 }

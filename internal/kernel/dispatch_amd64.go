@@ -184,6 +184,22 @@ func roundInputsAVX512(dst []int8, x []float32, factor float32) (total int32)
 //go:noescape
 func roundInputsAVX2(dst []int8, x []float32, factor float32) (total int32)
 
+func weightMagnitude(x []float32) (top float32) {
+	if active == setAVX512 {
+		return weightMagnitudeAVX512(x)
+	}
+	if active == setAVX2 {
+		return weightMagnitudeAVX2(x)
+	}
+	return weightMagnitudeGo(x)
+}
+
+//go:noescape
+func weightMagnitudeAVX512(x []float32) (top float32)
+
+//go:noescape
+func weightMagnitudeAVX2(x []float32) (top float32)
+
 func prefetch(data []byte) {
 	if active == setAVX512 {
 		prefetchAVX512(data)

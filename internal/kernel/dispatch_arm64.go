@@ -115,6 +115,16 @@ func roundInputs(dst []int8, x []float32, factor float32) (total int32) {
 //go:noescape
 func roundInputsNEON(dst []int8, x []float32, factor float32) (total int32)
 
+func weightMagnitude(x []float32) (top float32) {
+	if active == setNEON {
+		return weightMagnitudeNEON(x)
+	}
+	return weightMagnitudeGo(x)
+}
+
+//go:noescape
+func weightMagnitudeNEON(x []float32) (top float32)
+
 func prefetch(data []byte) {
 	if active == setNEON {
 		prefetchNEON(data)

@@ -48,6 +48,10 @@ func roundInputs(dst []int8, x []float32, factor float32) (total int32) {
 	return roundInputsGo(dst, x, factor)
 }
 
+func weightMagnitude(x []float32) (top float32) {
+	return weightMagnitudeGo(x)
+}
+
 func prefetch(data []byte) {
 	prefetchGo(data)
 }

@@ -22,7 +22,7 @@ type Matrix struct {
 	Data []byte
 	// Scales and Bias have an entry for each row. Panel divides their length.
 	Scales, Bias []float32
-	// Width is a multiple of Lanes.
+	// Width is a multiple of Panel.
 	Width int
 }
 
@@ -31,7 +31,7 @@ func (m *Matrix) Slice(from, to int) Matrix {
 	return Matrix{m.Data[from*m.Width : to*m.Width], m.Scales[from:to], m.Bias[from:to], m.Width}
 }
 
-// SetRow stores quantized values as one row, and sets its scale.
+// SetRow stores what Quantize made as one row, and sets its scale.
 func (m *Matrix) SetRow(row int, values []int8, scale float32) {
 	m.Scales[row] = scale
 	dst, sign := m.Data[row/Panel*Panel*m.Width+row%Panel*4:], layouts[active].sign
@@ -49,7 +49,8 @@ func (m *Matrix) Row(dst []float32, row int) {
 	}
 }
 
-// SetColumn stores quantized values, a multiple of Panel of them, as one column.
+// SetColumn stores quantized values, a multiple of Panel of them, as one column. Such a matrix may multiply only
+// rows that Weigh has set.
 func (m *Matrix) SetColumn(column int, values []int8) {
 	sign := byte(layouts[active].sign)
 	for first := 0; first < len(values); first += Panel {
@@ -60,17 +61,16 @@ func (m *Matrix) SetColumn(column int, values []int8) {
 	}
 }
 
-// Quantize rounds x to integers within ±127, and returns what one of them is worth. Lanes divides the length.
+// Quantize rounds x to integers within ±127, and returns what one of them is worth. Panel divides the length.
 func Quantize(dst []int8, x []float32) (scale float32) {
-	scale, factor := scaleOf(x)
+	scale, factor := scaleOf(weightMagnitude(x))
 	round(dst[:len(x)], x, factor)
 	return scale
 }
 
-// scaleOf returns a 127th of the largest magnitude, and its reciprocal. Both are 0 if that would overflow.
-func scaleOf(x []float32) (scale, factor float32) {
-	const tiny = 1e-30
-	top := magnitude(x)
+// scaleOf returns a 127th of top, and its reciprocal. Both are 0 for a row too small to be squared.
+func scaleOf(top float32) (scale, factor float32) {
+	const tiny = 1e-15
 	if top < tiny {
 		return 0, 0
 	}

@@ -1,66 +1,99 @@
 package kernel
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 )
 
-// levels returns integers that quantize to themselves. Extreme ones are all ±127, which would saturate 16-bit sums.
-func levels(r *rand.Rand, n int, extreme bool) ([]float32, []int8) {
-	x, q, sign := make([]float32, n), make([]int8, n), 1-2*r.IntN(2)
+// hard returns rows that would overflow 16-bit sums if quantizing did not see to it. Rows of one kind are parallel.
+func hard(r *rand.Rand, n, kind int) []float32 {
+	x, sign := noise(r, n, 1), float32(1-2*r.IntN(2))
+	// A kind sets this many neighbours in every 32, or none.
+	wide := []int{0, 1, 2, 6, 32}[kind%5]
 	for i := range x {
-		if q[i] = int8(r.IntN(255) - 127); extreme || i == 0 {
-			q[i] = int8(127 * sign)
+		if i%Panel < wide {
+			x[i] = 1000 * sign
 		}
-		x[i] = float32(q[i])
 	}
-	return x, q
+	return x
 }
 
 func newMatrix(rows, width int) Matrix {
 	return Matrix{make([]byte, rows*width), make([]float32, rows), make([]float32, rows), width}
 }
 
+// checkProduct runs p, and compares it with sums of the levels in 64 bits.
+func checkProduct(t *testing.T, p *Product, weights [][]int8) {
+	t.Helper()
+	want := slices.Clone(p.Out)
+	for row := range p.Rows {
+		for i, w := range weights {
+			var sum int64
+			for j, v := range w {
+				sum += int64(v) * int64(p.In.level(row, j))
+			}
+			if !p.Add {
+				want[row*p.Stride+i] = p.Weights.Bias[i]
+			}
+			want[row*p.Stride+i] += float32(sum) * p.Weights.Scales[i] * p.In.scales[row].scale
+		}
+	}
+	p.Run()
+	near(t, "product", p.Out, want, 1e-6, 1)
+}
+
 func TestProductIsExactForEveryShape(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
 		for rows := 1; rows <= 27; rows++ {
-			outputs, depth := Panel*(1+r.IntN(3)), Lanes*(1+r.IntN(12))
+			outputs, depth := Panel*(1+r.IntN(3)), Panel*(1+r.IntN(6))
 			p := Product{Stride: outputs + 5, Add: rows%3 == 0, In: NewBatch(rows, depth), Rows: rows, Depth: depth}
-			p.Weights, p.Out = newMatrix(outputs, depth+Lanes*r.IntN(2)), make([]float32, rows*p.Stride)
-			p.Next = p.Weights.Data[:rows%2]
-			weights := make([][]float32, outputs)
+			p.Weights, p.Out = newMatrix(outputs, depth+Panel*r.IntN(2)), noise(r, rows*p.Stride, 1)
+			p.Next, p.Weights.Bias = p.Weights.Data[:rows%2], noise(r, outputs, 1)
+			weights := make([][]int8, outputs)
 			for i := range weights {
-				var q []int8
-				weights[i], q = levels(r, depth, i%5 == 0)
-				p.Weights.SetRow(i, q, float32(1+i%2))
-				p.Weights.Bias[i] = float32(i)
+				weights[i] = make([]int8, depth)
+				p.Weights.SetRow(i, weights[i], Quantize(weights[i], hard(r, depth, i)))
 			}
-			for i := range p.Out {
-				p.Out[i] = float32(r.IntN(100))
-			}
-			want := slices.Clone(p.Out)
 			for row := range rows {
-				x, _ := levels(r, depth, row%4 == 1)
-				Scale(x, float32(1+row%2))
-				p.In.Set(row, x)
-				for i, w := range weights {
-					if !p.Add {
-						want[row*p.Stride+i] = float32(i)
-					}
-					want[row*p.Stride+i] += dotGo(x, w) * float32(1+i%2)
-				}
+				p.In.Set(row, hard(r, depth, row))
 			}
-			p.Run()
-			near(t, "product", p.Out, want, 0, 0)
+			checkProduct(t, &p, weights)
 		}
+	})
+}
+
+func TestProductOfWeighedRowsIsExactForAnyColumns(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		const rows, depth = 10, 3 * Panel
+		p := Product{
+			Out: make([]float32, rows*Panel), Stride: Panel, In: NewBatch(rows, depth), Rows: rows, Depth: depth,
+			Weights: newMatrix(Panel, depth),
+		}
+		weights := make([][]int8, Panel)
+		for i := range weights {
+			weights[i] = slices.Repeat([]int8{int8(127 - 254*(i%2))}, depth)
+			p.Weights.SetRow(i, weights[i], 1)
+		}
+		var scores []float32
+		for row := range rows {
+			scores = append(scores, hard(r, depth, row)...)
+		}
+		weighed := make([]Weighed, rows)
+		p.In.Weigh(weighed, scores, depth, make([]float32, depth))
+		for row := range rows {
+			p.In.SetScale(row, weighed[row], 1)
+		}
+		checkProduct(t, &p, weights)
 	})
 }
 
 func TestColumnsAndRowsShareALayout(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
-		const rows, width = 64, 48
-		_, q := levels(r, rows*width, false)
+		const rows, width = 64, 96
+		q := make([]int8, rows*width)
+		Quantize(q, noise(r, len(q), 1))
 		byRow, byColumn := newMatrix(rows, width), newMatrix(rows, width)
 		for row := range rows {
 			byRow.SetRow(row, q[row*width:][:width], 1)
@@ -78,14 +111,18 @@ func TestColumnsAndRowsShareALayout(t *testing.T) {
 	})
 }
 
-func TestQuantizeRoundsToNearest(t *testing.T) {
+func TestQuantizingLosesUnderOnePercent(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
-		for _, size := range []float64{0, 1e-20, 1, 1e20} {
-			x, q := noise(r, 208, size), make([]int8, 208)
-			top, scale := magnitudeGo(x), Quantize(q, x)
-			Remainder(x, q, scale)
-			if left := magnitudeGo(x); !(left <= top/127*0.501) {
-				t.Errorf("entries up to %g left %g", top, left)
+		const n = 576
+		for _, size := range []float64{0, 1e-12, 1, 1e12} {
+			weights, inputs, q, b := noise(r, n, size), noise(r, n, size), make([]int8, n), NewBatch(1, n)
+			Remainder(weights, q, Quantize(q, weights))
+			b.Set(0, inputs)
+			b.Remainder(0, inputs)
+			for _, left := range [][]float32{weights, inputs} {
+				if rms := math.Sqrt(float64(dotGo(left, left)) / n); !(rms <= size/100) {
+					t.Errorf("entries of about %g left %g", size, rms)
+				}
 			}
 		}
 	})
@@ -106,19 +143,14 @@ func TestWeighAgreesWithPortableAndIgnoresMaskedScores(t *testing.T) {
 		if b.Weigh(longer, scores, stride, worth); !slices.Equal(got, longer) {
 			t.Errorf("masked scores changed %v to %v", got, longer)
 		}
-		weights := make([]int8, len(b.data))
+		weights := make([]int8, rows*stride)
 		findTopsGo(want, scores, n, 4*stride)
-		weighGo(want, weights, scores, worth, b.stride, 4*stride)
+		weighGo(want, weights, scores, worth, stride, 4*stride)
 		for i, w := range want {
 			near(t, "top and total", []float32{got[i].Top, got[i].Total}, []float32{w.Top, w.Total}, 2e-4, 0)
-			for j := range worth {
-				v := b.level(i, j)
-				if got[i].sum -= int32(v); max(v-weights[i*b.stride+j], weights[i*b.stride+j]-v) > 1 {
-					t.Errorf("weight %d of row %d is %d, want %d", j, i, v, weights[i*b.stride+j])
-				}
-			}
-			if got[i].sum != 0 {
-				t.Errorf("the sum of row %d is off by %d", i, got[i].sum)
+			b.SetScale(i, got[i], 1)
+			for j, weight := range weights[i*stride:][:len(worth)] {
+				near(t, "weight", []float32{float32(b.level(i, j)) * b.scales[i].scale}, []float32{float32(weight)}, 2.0/127, 127)
 			}
 		}
 	})

@@ -466,6 +466,65 @@ done2:
 	FMOVS F1, total+56(FP)
 	RET
 
+// func weightMagnitudeNEON(x []float32) (top float32)
+TEXT ·weightMagnitudeNEON(SB), NOSPLIT, $0-28
+	MOVD x_base+0(FP), R1
+	MOVD $0x7fffffff, R0
+	VDUP R0, V0.S4
+	MOVD x_len+8(FP), R2
+	MOVD $0x0, R0
+	VDUP R0, V1.S4
+	MOVD $0x0, R0
+	VDUP R0, V2.S4
+	MOVD $0x0, R0
+	VDUP R0, V3.S4
+	MOVD $0x0, R0
+	VDUP R0, V4.S4
+	CMP $16, R2
+	BLT done2
+
+loop1:
+	FMOVQ 0(R1), F5
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R1), F5
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	FMOVQ 32(R1), F5
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 48(R1), F5
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	ADD $64, R1
+	ADD $-16, R2
+	CMP $16, R2
+	BGE loop1
+
+done2:
+	CMP $4, R2
+	BLT done4
+
+loop3:
+	FMOVQ 0(R1), F5
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	ADD $16, R1
+	ADD $-4, R2
+	CMP $4, R2
+	BGE loop3
+
+done4:
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	VEXT $8, V1.B16, V1.B16, V5.B16
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	VREV64 V1.S4, V5.S4
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	FMOVS F1, top+24(FP)
+	RET
+
 // func prefetchNEON(data []byte)
 TEXT ·prefetchNEON(SB), NOSPLIT, $0-24
 	MOVD data_base+0(FP), R1

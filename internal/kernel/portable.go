@@ -110,7 +110,10 @@ func roundGo(dst []int8, x []float32, factor float32) (total int32) {
 	return total
 }
 
-// roundInputsGo is roundGo for a Batch, whose entries another set may store wider.
+// weightMagnitudeGo returns what a row of a Matrix rounds to 127. A set with runs may need that to be more.
+func weightMagnitudeGo(x []float32) float32 { return magnitudeGo(x) }
+
+// roundInputsGo is roundGo for a Batch. A set with runs writes those, and returns 0.
 func roundInputsGo(dst []int8, x []float32, factor float32) int32 { return roundGo(dst, x, factor) }
 
 func prefetchGo([]byte) {}

@@ -40,7 +40,7 @@ type tile struct {
 func (p *Product) Run() {
 	w, outputs, layout := &p.Weights, len(p.Weights.Scales), &layouts[active]
 	// The assembly checks no bounds.
-	_, _, _, _ = p.Out[(p.Rows-1)*p.Stride+outputs-1], p.In.row(p.Rows - 1)[p.Depth*layout.inputBytes-1], w.Bias[outputs-1],
+	_, _, _, _ = p.Out[(p.Rows-1)*p.Stride+outputs-1], p.In.row(p.Rows - 1)[inputBytes(p.Depth)-1], w.Bias[outputs-1],
 		w.Data[(outputs-Panel)*w.Width+p.Depth*Panel-1]
 	tiles := (p.Rows + layout.tileRows - 1) / layout.tileRows
 	t := tile{

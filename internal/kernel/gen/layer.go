@@ -170,17 +170,34 @@ func weigh(f *function) {
 	power, _ := f.powerOfTwo(series)
 	start, stride := f.pointer("dst"), f.intArgument("dstStride")
 	f.eachScoreRow(func(row, x reg) {
-		dst, worth, top, total, sum := f.copied(start), f.pointer("worth"), f.vec(), f.bits(0), f.bits(0)
-		f.splat(top, at(row, weighedTop))
-		f.each(f.length("worth"), []reg{x, worth}, func() {
-			v := f.fetched(at(x, 0))
+		dst, worth, top, total := f.copied(start), f.pointer("worth"), f.vec(), f.bits(0)
+		weighOne := func(v vec, offset int) {
 			f.apply(sub, v, v, top)
 			power(v)
-			f.mulAdd(total, v, f.fetched(at(worth, 0)))
-			f.appendRounded(dst, v, sum, f.traits().inputBytes)
-		})
-		f.reduce(add, total, at(row, weighedTotal))
-		f.reduce(addInts, sum, at(row, weighedSum))
+			f.scoped(func() { f.mulAdd(total, v, f.fetched(at(worth, offset))) })
+		}
+		if r, ok := f.runs(); ok {
+			f.splat(top, at(row, weighedTop))
+			r.each(f.length("worth"), x, func(entries []vec) {
+				for i, v := range entries {
+					weighOne(v, i*f.vectorBytes)
+				}
+				r.packShares(dst, entries)
+				f.advance(4*runColumns, worth)
+			})
+			f.reduce(add, total, at(row, weighedTotal))
+			f.storeLane(at(row, weighedSum), f.bits(0))
+		} else {
+			sum := f.bits(0)
+			f.splat(top, at(row, weighedTop))
+			f.each(f.length("worth"), []reg{x, worth}, func() {
+				v := f.fetched(at(x, 0))
+				weighOne(v, 0)
+				f.appendRounded(dst, v, sum)
+			})
+			f.reduce(add, total, at(row, weighedTotal))
+			f.reduce(addInts, sum, at(row, weighedSum))
+		}
 		f.addInt(start, stride)
 	})
 }

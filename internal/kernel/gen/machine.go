@@ -56,8 +56,6 @@ type traits struct {
 	tileRows, tileVectors int
 	// unsignedWeights says that weights are stored plus 128.
 	unsignedWeights bool
-	// inputBytes is the size at which the product's inputs are stored.
-	inputBytes int
 }
 
 // machine is what a kernel may ask of an instruction set. Destinations come first.
@@ -86,8 +84,8 @@ type machine interface {
 	// splat loads one lane into all. storeLane stores the first.
 	splat(d vec, m mem)
 	storeLane(m mem, s vec)
-	// storeNarrow stores each lane, an integer within ±127, in one byte or in inputBytes. It destroys s.
-	storeNarrow(m mem, s vec, bytes int)
+	// storeNarrow stores each lane, an integer within ±127, in a byte. It destroys s.
+	storeNarrow(m mem, s vec)
 	// setLanes repeats the values across d.
 	setLanes(d vec, values ...uint32)
 	move(d, s vec)
@@ -99,17 +97,8 @@ type machine interface {
 	// swap gives lane i of d the lane i^distance of s.
 	swap(d, s vec, distance int)
 	jumpIfAnyGreater(a, b vec, label string)
-	// byteProducts reserves the registers that the products of bytes need.
-	byteProducts(f *function) byteProducts
-}
-
-// byteProducts multiplies 8-bit numbers, and adds neighbouring products to a 32-bit lane. A lane of weights holds four,
-// and a lane of inputs may hold fewer, so a step has as many parts as an input has bytes.
-type byteProducts struct {
-	weights []vec
-	// loadWeights loads a part of the tile's i-th vector of weights, and accumulate multiplies that by inputs.
-	loadWeights func(i, part int, m mem)
-	accumulate  func(sum vec, i int, inputs vec)
+	// mulAddBytes adds the four products of a lane's bytes to that lane of sum or, with runs, two to each of its halves.
+	mulAddBytes(sum, weights, inputs vec)
 }
 
 // parseSignature knows the names of the kernel package's structs, which are only ever passed by reference.

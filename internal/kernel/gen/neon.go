@@ -78,7 +78,7 @@ func (n *neon) address(m mem) string {
 }
 
 func (n *neon) traits() traits {
-	return traits{name: "NEON", lanes: 4, vectors: 32, tileRows: 6, tileVectors: 4, inputBytes: 1}
+	return traits{name: "NEON", lanes: 4, vectors: 32, tileRows: 6, tileVectors: 4}
 }
 
 func (n *neon) begin(name, signature string) {
@@ -134,7 +134,7 @@ func (n *neon) splat(d vec, m mem) {
 	n.emit("VLD1R %s, [V%d.S4]", address, d)
 }
 
-func (n *neon) storeNarrow(m mem, s vec, _ int) {
+func (n *neon) storeNarrow(m mem, s vec) {
 	n.encode(narrowToHalves, s, s)
 	n.encode(narrowToBytes, s, s)
 	n.storeLane(m, s)
@@ -170,11 +170,4 @@ func (n *neon) jumpIfAnyGreater(a, b vec, label string) {
 	n.emit("CBNZ %s, %s", spareReg, label)
 }
 
-func (n *neon) byteProducts(f *function) byteProducts {
-	weights := f.vecsOf(n.traits().tileVectors)
-	return byteProducts{
-		weights:     weights,
-		loadWeights: func(i, _ int, m mem) { n.load(weights[i], m) },
-		accumulate:  func(sum vec, i int, inputs vec) { n.encode(dotBytes, sum, weights[i], inputs) },
-	}
-}
+func (n *neon) mulAddBytes(sum, weights, inputs vec) { n.encode(dotBytes, sum, weights, inputs) }

@@ -38,7 +38,7 @@ const (
 // multiply holds a version of the product for each number of rows that fits the registers.
 func multiply(f *function) {
 	p := product{function: f, tile: f.intArgument("t")}
-	p.products = f.byteProducts(f)
+	p.weights = f.vecsOf(f.traits().tileVectors)
 	p.panel, p.column, p.ahead = p.field(tileWeights), f.reg(), p.field(tileAhead)
 	f.setInt(p.column, 0)
 	panels := p.field(tilePanels)
@@ -58,7 +58,7 @@ func multiply(f *function) {
 
 type product struct {
 	*function
-	products byteProducts
+	weights []vec
 	// column is the byte offset of the current strip in a row of outputs.
 	tile, panel, column, ahead reg
 }
@@ -103,25 +103,34 @@ func (p product) startSums(rows int) [][]vec {
 func (p product) accumulate(sums [][]vec, strip, stripBytes int) {
 	weights, aheadStep, inputs := p.copied(p.panel), p.field(tileAheadStep), p.vec()
 	rows := p.stridedRows(p.field(tileInputs), p.field(tileInputStride), len(sums))
-	parts := p.traits().inputBytes
-	p.loop(p.field(tileSteps), unrolledSteps, func() {
-		for n := range unrolledSteps * parts {
-			for i := range sums[0] {
-				p.products.loadWeights(i, n%parts, at(weights, n/parts*stepBytes+strip+i*p.vectorBytes))
+	steps := func(count int, sums [][]vec) {
+		for n := range count {
+			for i, v := range p.weights {
+				p.load(v, at(weights, n*stepBytes+strip+i*p.vectorBytes))
 			}
-			if n%parts == 0 {
-				p.prefetchLines(p.ahead, 0, stripBytes)
-				p.addInt(p.ahead, aheadStep)
-			}
+			p.prefetchLines(p.ahead, 0, stripBytes)
+			p.addInt(p.ahead, aheadStep)
 			for row := range sums {
 				p.splat(inputs, rows.at(row, 4*n))
 				for i, sum := range sums[row] {
-					p.products.accumulate(sum, i, inputs)
+					p.mulAddBytes(sum, p.weights[i], inputs)
 				}
 			}
 		}
-		p.addConstant(weights, unrolledSteps*stepBytes)
-		p.advance(4*unrolledSteps*parts, rows.bases...)
+		p.addConstant(weights, count*stepBytes)
+	}
+	if r, ok := p.runs(); ok {
+		p.loop(p.field(tileSteps), runSteps, func() {
+			halves := r.start(sums, rows)
+			steps(runSteps, halves)
+			r.finish(sums, halves, rows, inputs)
+			p.advance(runBytes, rows.bases...)
+		})
+		return
+	}
+	p.loop(p.field(tileSteps), unrolledSteps, func() {
+		steps(unrolledSteps, sums)
+		p.advance(4*unrolledSteps, rows.bases...)
 	})
 }
 
@@ -141,7 +150,7 @@ func (p product) finish(sums [][]vec) {
 	p.prefetchLines(scales, 2*stepBytes, len(sums[0])*p.vectorBytes)
 	p.prefetchLines(base, 2*stepBytes, len(sums[0])*p.vectorBytes)
 	// The weights' registers are free by now.
-	factors, t := p.products.weights, p.vec()
+	factors, t := p.weights, p.vec()
 	for i, factor := range factors {
 		p.load(factor, at(scales, i*p.vectorBytes))
 	}
@@ -162,11 +171,11 @@ func (p product) finish(sums [][]vec) {
 
 // spin is the product's arithmetic with no loads, and with enough sums to hide its latency.
 func spin(f *function) {
-	t, products, inputs := f.traits(), f.byteProducts(f), f.vec()
+	t, weights, inputs := f.traits(), f.vecsOf(f.traits().tileVectors), f.vec()
 	sums := f.vecsOf(t.tileRows * t.tileVectors)
-	f.loop(f.intArgument("products"), len(sums)*f.vectorBytes/t.inputBytes, func() {
+	f.loop(f.intArgument("products"), len(sums)*f.vectorBytes, func() {
 		for i, sum := range sums {
-			products.accumulate(sum, i%t.tileVectors, inputs)
+			f.mulAddBytes(sum, weights[i%t.tileVectors], inputs)
 		}
 	})
 }

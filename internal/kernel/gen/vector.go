@@ -13,8 +13,9 @@ var vectorKernels = []kernel{
 	{"product", "(x, y []float32)", entrywise},
 	{"skipAtMost", "(x []float32, limit float32) (skipped int)", skipAtMost},
 	{"exp", "(dst, x []float32, shift float32) (total float32)", exp},
-	{"round", "(dst []int8, x []float32, factor float32) (total int32)", func(f *function) { round(f, 1) }},
-	{"roundInputs", "(dst []int8, x []float32, factor float32) (total int32)", func(f *function) { round(f, f.traits().inputBytes) }},
+	{"round", "(dst []int8, x []float32, factor float32) (total int32)", round},
+	{"roundInputs", "(dst []int8, x []float32, factor float32) (total int32)", roundInputs},
+	{"weightMagnitude", "(x []float32) (top float32)", weightMagnitude},
 	{"prefetch", "(data []byte)", prefetch},
 	{"pause", "()", (*function).pause},
 }
@@ -158,22 +159,22 @@ func exp(f *function) {
 	f.reduce(add, total, f.result("total"))
 }
 
-func round(f *function, bytes int) {
+func round(f *function) {
 	dst, x, factor, total := f.pointer("dst"), f.pointer("x"), f.floatArgument("factor"), f.bits(0)
 	f.each(f.length("x"), []reg{x}, func() {
 		v := f.fetched(at(x, 0))
 		f.apply(mul, v, v, factor)
-		f.appendRounded(dst, v, total, bytes)
+		f.appendRounded(dst, v, total)
 	})
 	f.reduce(addInts, total, f.result("total"))
 }
 
-// appendRounded stores v as integers of that size, adds them to total, and advances dst.
-func (f *function) appendRounded(dst reg, v, total vec, bytes int) {
+// appendRounded stores v as bytes, adds them to total, and advances dst.
+func (f *function) appendRounded(dst reg, v, total vec) {
 	f.convert(toInt, v, v)
 	f.apply(addInts, total, total, v)
-	f.storeNarrow(at(dst, 0), v, bytes)
-	f.addConstant(dst, bytes*f.lanes)
+	f.storeNarrow(at(dst, 0), v)
+	f.addConstant(dst, f.lanes)
 }
 
 func prefetch(f *function) {

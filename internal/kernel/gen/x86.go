@@ -22,11 +22,11 @@ type x86 struct {
 }
 
 func newAVX512() *x86 {
-	return newX86(traits{name: "AVX512", lanes: 16, vectors: 32, tileRows: 8, tileVectors: 2, inputBytes: 1})
+	return newX86(traits{name: "AVX512", lanes: 16, vectors: 32, tileRows: 8, tileVectors: 2})
 }
 
 func newAVX2() *x86 {
-	return newX86(traits{name: "AVX2", lanes: 8, vectors: 16, tileRows: 4, tileVectors: 2, inputBytes: 2})
+	return newX86(traits{name: "AVX2", lanes: 8, vectors: 16, tileRows: 3, tileVectors: 2})
 }
 
 func newX86(t traits) *x86 {
@@ -111,17 +111,13 @@ func (x *x86) move(d, s vec)          { x.c.VMOVAPS(x.v(s), x.v(d)) }
 func (x *x86) mulAdd(sum, a, b vec)   { x.c.VFMADD231PS(x.v(b), x.v(a), x.v(sum)) }
 func (x *x86) horner(p, t, c vec)     { x.c.VFMADD213PS(x.v(c), x.v(t), x.v(p)) }
 
-func (x *x86) storeNarrow(m mem, s vec, bytes int) {
+func (x *x86) storeNarrow(m mem, s vec) {
 	if x.wide() {
 		x.c.VPMOVDB(x.v(s), x.m(m))
 		return
 	}
 	x.c.VEXTRACTI128(operand.U8(1), x.v(s), x.low(x.spare()))
 	x.c.VPACKSSDW(x.low(x.spare()), x.low(s), x.low(s))
-	if bytes == 2 {
-		x.c.VMOVDQU(x.low(s), x.m(m))
-		return
-	}
 	x.c.VPACKSSWB(x.low(s), x.low(s), x.low(s))
 	x.c.VMOVQ(x.low(s), x.m(m))
 }
@@ -195,31 +191,11 @@ func (x *x86) jumpIfAnyGreater(a, b vec, label string) {
 	x.c.JNE(operand.LabelRef(label))
 }
 
-func (x *x86) byteProducts(f *function) byteProducts {
-	weights := f.vecsOf(x.t.tileVectors)
+func (x *x86) mulAddBytes(sum, weights, inputs vec) {
 	if x.wide() {
-		return byteProducts{
-			weights:     weights,
-			loadWeights: func(i, _ int, m mem) { x.load(weights[i], m) },
-			accumulate:  func(sum vec, i int, inputs vec) { x.c.VPDPBUSD(x.v(inputs), x.v(weights[i]), x.v(sum)) },
-		}
+		x.c.VPDPBUSD(x.v(inputs), x.v(weights), x.v(sum))
+		return
 	}
-	// VPMADDUBSW takes bytes, but saturates at 16 bits, and the VPSIGNB that would keep it in range competes for the
-	// multipliers. It is faster to widen two of each lane's four weights at a time.
-	var widen []vec
-	for _, pair := range []uint32{0x8001_8000, 0x8003_8002} {
-		const nextLane = 0x0004_0004
-		widen = append(widen, f.bits(pair, pair+nextLane, pair+2*nextLane, pair+3*nextLane))
-	}
-	return byteProducts{
-		weights: weights,
-		loadWeights: func(i, part int, m mem) {
-			x.c.VMOVDQU(x.m(m), x.v(weights[i]))
-			x.c.VPSHUFB(x.v(widen[part]), x.v(weights[i]), x.v(weights[i]))
-		},
-		accumulate: func(sum vec, i int, inputs vec) {
-			x.c.VPMADDWD(x.v(weights[i]), x.v(inputs), x.v(x.spare()))
-			x.c.VPADDD(x.v(x.spare()), x.v(sum), x.v(sum))
-		},
-	}
+	x.c.VPMADDUBSW(x.v(inputs), x.v(weights), x.v(x.spare()))
+	x.c.VPADDW(x.v(x.spare()), x.v(sum), x.v(sum))
 }

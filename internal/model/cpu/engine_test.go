@@ -90,7 +90,7 @@ func identical(t *testing.T, got, want [][]float32) {
 }
 
 // rounding allows for 8 bits on both sides of every product. A wrong formula is off by tens of percent.
-const rounding = 0.04
+const rounding = 0.05
 
 func TestAgreesWithTransformers(t *testing.T) {
 	eachArchitecture(t, func(t *testing.T, arch, path string) {

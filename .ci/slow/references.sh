@@ -11,4 +11,4 @@ if [ "$(cat "$COMPLETER_TEST_REFERENCES/recipe" 2>/dev/null)" != "$recipe" ]; th
   "$CI_CACHE/torch/bin/python" scripts/make_references.py "$COMPLETER_TEST_REFERENCES"
   echo "$recipe" >"$COMPLETER_TEST_REFERENCES/recipe"
 fi
-go test -tags llamacpp -count=1 -v -run Reference ./internal/model
+go test -tags llamacpp -count=1 -v -run Reference -bench Encode ./internal/model

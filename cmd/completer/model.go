@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -79,10 +80,7 @@ func (c *modelListCmd) Run() error {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "NAME\tSIZE\tFILE")
 	for _, m := range models {
-		if m.Path == "" {
-			m.Path = "(incomplete)"
-		}
-		fmt.Fprintf(w, "%s\t%s\t%s\n", m.Name, humanize.Bytes(uint64(m.Bytes)), m.Path)
+		fmt.Fprintf(w, "%s\t%s\t%s\n", m.Name, humanize.Bytes(uint64(m.Bytes)), cmp.Or(m.Path, "(incomplete)"))
 	}
 	return w.Flush()
 }

@@ -17,14 +17,10 @@ type modelFlags struct {
 	GPULayers int    `help:"Layers that --engine llamacpp puts on a GPU, if it finds one; -1 is all." name:"gpu-layers" default:"-1"`
 }
 
-// options returns what load.Model takes. It sets the threads in limits.
-func (f modelFlags) options(limits model.Limits) load.Options {
-	limits.Threads = f.Threads
-	return load.Options{
-		Name: f.Model, Engine: f.Engine, LlamaLib: f.LlamaLib, GPULayers: f.GPULayers, Limits: limits, Progress: os.Stderr,
-	}
-}
-
+// load sets the threads in limits.
 func (f modelFlags) load(ctx context.Context, limits model.Limits) (*model.Model, error) {
-	return load.Model(ctx, f.options(limits))
+	limits.Threads = f.Threads
+	return load.Model(ctx, load.Options{
+		Name: f.Model, Engine: f.Engine, LlamaLib: f.LlamaLib, GPULayers: f.GPULayers, Limits: limits, Progress: os.Stderr,
+	})
 }

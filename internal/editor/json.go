@@ -24,6 +24,9 @@ func readJSON(r *http.Request, body any) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return fault.Invalid(wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], "it cannot be a JSON %s", wrong.Value)
 	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fault.Invalid("body", "it is not valid JSON at byte %d", syntax.Offset)
+	}
 	if err != nil {
 		return fault.Invalid("body", "it is not a JSON object")
 	}

@@ -18,11 +18,12 @@ import (
 
 // These tests read what llama.cpp's tools wrote. .ci/slow/interchange.sh prepares the files.
 
-func preparedPath(t *testing.T, variable, name string) string {
+// preparedPath returns a path in the folder that a variable names, or skips the test.
+func preparedPath(tb testing.TB, variable string, name ...string) string {
 	if os.Getenv(variable) == "" {
-		t.Skip(".ci/slow/interchange.sh runs this")
+		tb.Skipf("a script in .ci/slow sets %s and runs this", variable)
 	}
-	return filepath.Join(os.Getenv(variable), name)
+	return filepath.Join(os.Getenv(variable), filepath.Join(name...))
 }
 
 func interchangePath(t *testing.T, name string) string {

@@ -19,11 +19,7 @@ import (
 var tokenizerFamilies = []string{"smollm2", "codegen", "qwen2", "llama3"}
 
 func referencePath(tb testing.TB, name ...string) string {
-	dir := os.Getenv("COMPLETER_TEST_REFERENCES")
-	if dir == "" {
-		tb.Skip("set COMPLETER_TEST_REFERENCES to the output of scripts/make_references.py")
-	}
-	return filepath.Join(dir, filepath.Join(name...))
+	return preparedPath(tb, "COMPLETER_TEST_REFERENCES", name...)
 }
 
 func readReference[T any](tb testing.TB, name ...string) (value T) {

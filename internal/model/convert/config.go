@@ -75,6 +75,9 @@ func readConfig(dir string) (*config, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	if c.ModelType == "" {
+		return nil, fmt.Errorf("its %s has no model_type; save the model with save_pretrained", configFile)
+	}
 	var known bool
 	if c.family, known = families[c.ModelType]; !known {
 		return nil, fmt.Errorf("its type is %q, and only %s can be converted; %s",

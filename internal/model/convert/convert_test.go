@@ -62,7 +62,9 @@ func TestBadCheckpointsAreExplained(t *testing.T) {
 		want       string
 	}{
 		{"llama", config, remove, "no config.json"},
-		{"llama", config, halve, "config.json: unexpected end"},
+		{"llama", config, halve, "unexpected end"},
+		{"llama", config, replace(",\n", ",,\n"), "config.json:4: invalid character"},
+		{"llama", config, replace(`"model_type"`, `"type"`), "no model_type"},
 		{"llama", config, replace(`"llama"`, `"mamba"`), "--engine llamacpp"},
 		{"llama", config, replace(`"silu"`, `"relu"`), "activation relu"},
 		{"llama", config, replace(`"default"`, `"yarn"`), "yarn scaling"},
@@ -107,6 +109,7 @@ func TestOtherSpellingsGiveTheSameFile(t *testing.T) {
 		edits map[string]edit
 	}{
 		{"codegen", map[string]edit{"config.json": windows, "merges.txt": windows, "vocab.json": windows}},
+		{"codegen", map[string]edit{"merges.txt": func(data []byte) []byte { return append(data[:len(data)-1], " \n \n"...) }}},
 		{"codegen", map[string]edit{"config.json": powerShell, "merges.txt": powerShell}},
 		{"codegen", map[string]edit{"tokenizer_config.json": replace(`"<|endoftext|>"`, `{"content": "<|endoftext|>"}`)}},
 		{"codegen", map[string]edit{"tokenizer_config.json": remove, "config.json": replace(`"eos_token_id": 590`, `"eos_token_id": 2`)}},

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"completer/internal/model/gguf"
 	"completer/internal/source"
@@ -72,7 +73,11 @@ func readJSON(dir, name string, values ...any) error {
 		return err
 	}
 	for _, value := range values {
-		if err := json.Unmarshal([]byte(text), value); err != nil {
+		err := json.Unmarshal([]byte(text), value)
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return fmt.Errorf("%s:%d: %w", name, 1+strings.Count(text[:syntax.Offset], "\n"), err)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -75,7 +75,7 @@ func readDefinition(dir string, f family) (*definition, error) {
 func (d *definition) readOlderFiles(dir string) error {
 	text, err := readText(dir, mergesFile)
 	for line := range strings.SplitSeq(text, "\n") {
-		if line != "" && !strings.HasPrefix(line, "#version") {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#version") {
 			d.Model.Merges = append(d.Model.Merges, merge(line))
 		}
 	}

@@ -90,12 +90,6 @@ func (t Tensor) Rows() int {
 	return rows
 }
 
-// RowData returns the bytes of one row.
-func (t Tensor) RowData(row int) []byte {
-	size := len(t.Data) / t.Rows()
-	return t.Data[row*size:][:size]
-}
-
 // halves maps the bits of a half-precision number to its value.
 var halves = sync.OnceValue(func() *[1 << 16]float32 {
 	table := new([1 << 16]float32)
@@ -108,7 +102,8 @@ var halves = sync.OnceValue(func() *[1 << 16]float32 {
 // Row decodes one row into the first Shape[0] entries of dst. The type must be Decodable.
 func (t Tensor) Row(dst []float32, row int) {
 	dst = dst[:t.Shape[0]]
-	data, half := t.RowData(row), halves()
+	size := len(t.Data) / t.Rows()
+	data, half := t.Data[row*size:][:size], halves()
 	switch t.Type {
 	case F32:
 		for i := range dst {

@@ -3,7 +3,6 @@ package load
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -23,35 +22,6 @@ type job struct {
 	quantize bool
 	// downloads is a folder that the job has to itself. What a failed job leaves there, the next one goes on from.
 	downloads string
-}
-
-// Convert writes a checkpoint, from a folder or the hub, to the GGUF file out. With quantize, its matrices are Q8_0.
-func Convert(ctx context.Context, name, out string, quantize bool, progress io.Writer) error {
-	s, err := parse(name)
-	if err == nil && s.kind != localFolder && s.kind != hubCheckpoint {
-		err = errors.New("only a checkpoint can be converted; name its folder or its hub id")
-	}
-	if err != nil {
-		return s.explain(err)
-	}
-	j := job{source: s, progress: cmp.Or(progress, io.Discard), quantize: quantize}
-	if err := j.export(ctx, out); err != nil {
-		return s.explain(err)
-	}
-	return nil
-}
-
-// export makes a file outside the cache, which it needs only for downloads.
-func (j job) export(ctx context.Context, out string) error {
-	if j.kind == localFolder {
-		return j.make(ctx, out)
-	}
-	e, err := entryOf(j.name)
-	if err != nil {
-		return err
-	}
-	j.downloads = e.downloads()
-	return e.write(ctx, j.progress, func() error { return j.make(ctx, out) })
 }
 
 func (j job) make(ctx context.Context, out string) error {

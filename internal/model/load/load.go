@@ -6,6 +6,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,27 +67,45 @@ func Tokenizer(ctx context.Context, name string, progress io.Writer) (model.Toke
 	})
 }
 
-// withFile calls use while the named model's file is open, and puts the name in any error.
-func withFile[T any](ctx context.Context, name string, progress io.Writer, use func(source, string, *gguf.File) (T, error)) (T, error) {
-	var none T
+// Convert writes a checkpoint, from a folder or the hub, to the GGUF file out. With quantize, its matrices are Q8_0.
+// It needs the cache only for downloads.
+func Convert(ctx context.Context, name, out string, quantize bool, progress io.Writer) (err error) {
 	s, err := parse(name)
+	defer s.explain(&err)
+	j := job{source: s, progress: cmp.Or(progress, io.Discard), quantize: quantize}
+	switch {
+	case err != nil:
+		return err
+	case s.kind == localFolder:
+		return j.make(ctx, out)
+	case s.kind != hubCheckpoint:
+		return errors.New("only a checkpoint can be converted; name its folder or its hub id")
+	}
+	e, err := entryOf(s.name)
 	if err != nil {
-		return none, s.explain(err)
+		return err
+	}
+	j.downloads = e.downloads()
+	return e.write(ctx, j.progress, func() error { return j.make(ctx, out) })
+}
+
+// withFile calls use while the named model's file is open, and puts the name in any error.
+func withFile[T any](ctx context.Context, name string, progress io.Writer, use func(source, string, *gguf.File) (T, error)) (result T, err error) {
+	s, err := parse(name)
+	defer s.explain(&err)
+	if err != nil {
+		return result, err
 	}
 	path, err := s.path(ctx, progress)
 	if err != nil {
-		return none, s.explain(err)
+		return result, err
 	}
 	file, err := openWhole(path)
 	if err != nil {
-		return none, s.explain(err)
+		return result, err
 	}
 	defer file.Close()
-	result, err := use(s, path, file)
-	if err != nil {
-		return none, s.explain(err)
-	}
-	return result, nil
+	return use(s, path, file)
 }
 
 func openWhole(path string) (*gguf.File, error) {

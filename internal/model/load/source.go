@@ -65,11 +65,15 @@ func (s source) label() string {
 	return filepath.Base(s.name)
 }
 
-func (s source) explain(err error) error {
-	if s.name == DefaultModel {
-		return fmt.Errorf("the default model, %s: %w\nName another with --model, such as --model HuggingFaceTB/SmolLM2-135M", s.name, err)
+// explain puts the model's name in an error, if there is one.
+func (s source) explain(err *error) {
+	switch {
+	case *err == nil:
+	case s.name == DefaultModel:
+		*err = fmt.Errorf("the default model, %s: %w\nName another with --model, such as --model HuggingFaceTB/SmolLM2-135M", s.name, *err)
+	default:
+		*err = fmt.Errorf("model %q: %w", s.name, *err)
 	}
-	return fmt.Errorf("model %q: %w", s.name, err)
 }
 
 // path returns the source's GGUF file, making it if need be.

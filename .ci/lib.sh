@@ -49,9 +49,15 @@ need_npm() {
   npm ls --silent --prefix "$NODE_TOOLS" "$1" >/dev/null || npm install --silent --no-audit --prefix "$NODE_TOOLS" "$@"
 }
 
-# commands FILE prints the sh blocks of a Markdown file.
-commands() {
-  awk '/^```/ { inside = $0 == "```sh"; next } inside' "$1"
+# start_server LOG COMMAND... runs a `completer serve` in the background as $server, and returns when it is ready.
+start_server() {
+  : >"$1"
+  "${@:2}" 2>"$1" &
+  server=$!
+  until grep -qE 'msg"?[=:]"?serving' "$1"; do
+    kill -0 "$server" 2>/dev/null || { cat "$1" >&2 && return 1; }
+    sleep 0.1
+  done
 }
 
 # run_scripts FILE... runs each script, and says how long it took.

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Runs the commands of every page that checks/docs.sh does not.
+set -euo pipefail
+shopt -s extglob
+source .ci/lib.sh
+
+need_tool ghz github.com/bojand/ghz/cmd/ghz
+bash .ci/docs.sh !(README).md docs/!(api|plugins).md

@@ -39,6 +39,10 @@ type Description struct {
 }
 
 func (s *Server) openBackend(ctx context.Context) (*Backend, error) {
+	// The store cannot be opened for good without the tokenizer, which may be minutes of downloading away.
+	if err := session.Check(ctx, s.config.Store, s.config.Sessions); err != nil {
+		return nil, err
+	}
 	loaded, err := s.config.LoadModel(ctx)
 	if err != nil {
 		return nil, err

@@ -27,5 +27,6 @@ s/:8012/:$((port + 1))/g
 /^completer bench typing /s/$/ --files 1/
 /^completer bench engine /s/$/ --repeats 1/
 /^completer bench (sync|hooks) /s/\/src"(.*)/\/src\/go"\1 --megabytes 1/
+s/-bench Cost$/&\/10MB/
 /go test .*-bench /s/$/ -benchtime 1x/
 /^ghz /s/$/ --duration 1s 127.0.0.1:$port/

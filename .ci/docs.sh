@@ -15,6 +15,7 @@ need_pip grpcio grpcio-tools
 # The path is always the same, because Go's build cache is keyed by it.
 root=$PWD
 work=$root/.cache/docs
+rm -rf "$work"
 mkdir -p "$work"
 export tiny=$work/tiny.gguf
 "$COMPLETER_BIN" model convert internal/model/modeltest/testdata/llama "$tiny" >/dev/null

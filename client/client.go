@@ -86,8 +86,8 @@ func Dial(address string, o Options) (*Client, error) {
 		grpc.WithTransportCredentials(transport), grpc.WithConnectParams(reconnect), grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)), grpc.WithUnaryInterceptor(c.intercept),
 	}
-	if o.Token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer(o.Token)))
+	if token := strings.TrimSpace(o.Token); token != "" { // One read from a file may end in a line break.
+		options = append(options, grpc.WithPerRPCCredentials(bearer(token)))
 	}
 	if o.Dialer != nil {
 		address = "passthrough:///" + address

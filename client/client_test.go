@@ -163,6 +163,25 @@ func TestSyncOfManyBatchesIsWholeOrRefused(t *testing.T) {
 	p.reaches(want)
 }
 
+func TestWatchRestsAfterMoreSkipsThanAnAnswerLists(t *testing.T) {
+	running := servertest.Start(t, server.Config{Sessions: session.Limits{FileBytes: 1}})
+	p := newProject(t, running.Addr(), files{"small": "1"})
+	for i := range 1100 {
+		p.write(files{fmt.Sprint(i): "large"})
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var counts [][2]int
+	must(t, p.Watch(ctx, "s", p.dir, func(report client.Report, err error) {
+		must(t, err)
+		if counts = append(counts, [2]int{report.Sent, len(report.Skipped)}); len(counts) > 1 {
+			stop()
+		}
+		p.write(files{"small": "2"})
+	}))
+	equal(t, counts, [][2]int{{1101, 1100}, {1, 0}})
+}
+
 func TestSyncWaitsForTheModel(t *testing.T) {
 	config := servertest.Config(t, server.Config{})
 	load := config.LoadModel
@@ -304,7 +323,7 @@ func recorder(t *testing.T) (address string, headers <-chan metadata.MD) {
 
 func TestCallsCarryTheSessionAndToken(t *testing.T) {
 	address, headers := recorder(t)
-	c, err := client.Dial(address, client.Options{Token: "secret"})
+	c, err := client.Dial(address, client.Options{Token: "secret\r"})
 	must(t, err)
 	defer c.Close()
 	request := &completerv1.CompleteRequest{Session: "café"}

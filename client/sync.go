@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"strings"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -34,6 +34,8 @@ type Report struct {
 	Deleted   int   `json:"deleted"`
 	// Skipped lists what either end left out.
 	Skipped []Skipped `json:"skipped"`
+	// Garbled lists the files that were sent though some of their characters cannot be read.
+	Garbled []Skipped `json:"garbled,omitempty"`
 }
 
 // Sync makes a session equal to a folder, sending only what differs, and returns when the session can be used. It waits
@@ -44,32 +46,23 @@ func (c *Client) Sync(ctx context.Context, session, dir string) (Report, error) 
 		return Report{}, err
 	}
 	report, err := m.push(ctx, source.Everything())
-	if status.Code(err) == codes.Unavailable && strings.Contains(err.Error(), "refused") && c.awaitPort(ctx) {
-		report, err = m.push(ctx, source.Everything())
-	}
 	lostMidway := err == nil && m.stored == nil
-	if lostMidway || status.Code(err) == codes.Unavailable && c.awaitLoading(ctx) {
+	if lostMidway || status.Code(err) == codes.Unavailable && c.awaitStart(ctx) {
 		return m.push(ctx, source.Everything())
 	}
 	return report, err
 }
 
-// startTime is how long a server that was started just before its client may take to open its port.
-const startTime = 2 * time.Second
+// portTime is how long a server that was started just before its client may take to open its port.
+const portTime = 2 * time.Second
 
-// awaitPort reports whether the server answers within startTime.
-func (c *Client) awaitPort(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, startTime)
-	defer cancel()
-	_, err := grpc_health_v1.NewHealthClient(c.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.WaitForReady(true))
-	return err == nil
-}
-
-// awaitLoading waits while the server is up but not serving, and reports whether it then serves.
-func (c *Client) awaitLoading(ctx context.Context) bool {
+// awaitStart waits while the server is up but not serving, and reports whether it then serves.
+func (c *Client) awaitStart(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := grpc_health_v1.NewHealthClient(c.conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{})
+	giveUp := time.AfterFunc(portTime, cancel)
+	stream, err := grpc_health_v1.NewHealthClient(c.conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.WaitForReady(true))
+	giveUp.Stop()
 	for err == nil {
 		var health *grpc_health_v1.HealthCheckResponse
 		if health, err = stream.Recv(); health.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING {
@@ -110,8 +103,9 @@ func (m *mirror) push(ctx context.Context, scope source.Scope) (report Report, e
 	}
 	if report, err = m.send(&u, scope); err != nil {
 		m.stored = nil
+		return Report{}, m.client.explain(err)
 	}
-	return report, m.client.explain(err)
+	return report, nil
 }
 
 func (m *mirror) list(ctx context.Context) (map[string]string, error) {
@@ -131,37 +125,45 @@ func (m *mirror) list(ctx context.Context) (map[string]string, error) {
 // send streams files as the walk finds them, so memory stays small and the server can refuse early.
 func (m *mirror) send(u *upload, scope source.Scope) (Report, error) {
 	report := Report{Session: m.session}
-	found := map[string]string{}
+	// found holds the paths of the walk, and whether each was sent.
+	found := map[string]bool{}
 	visitor := m.visitor
 	visitor.File = func(file source.File) error {
 		hash := sha256.Sum256(file.Content)
-		if found[file.Path] = string(hash[:]); found[file.Path] == m.stored[file.Path] {
+		if found[file.Path] = string(hash[:]) != m.stored[file.Path]; !found[file.Path] {
 			return u.keepAlive()
 		}
-		report.Sent++
-		report.SentBytes += int64(len(file.Content))
+		m.stored[file.Path] = string(hash[:])
+		report.count(file)
 		return u.add(&completerv1.FileChange{Path: file.Path, Content: file.Content})
 	}
 	var err error
 	if report.Skipped, err = m.folder.Walk(scope, visitor); err != nil {
 		return Report{}, err
 	}
-	if report.Deleted, err = m.sendDeletions(u, scope, found); err != nil {
-		return Report{}, err
-	}
-	if !u.needed {
-		return report, nil
+	if report.Deleted, err = m.sendDeletions(u, scope, found); err != nil || !u.needed {
+		return report, err
 	}
 	response, err := u.finish()
 	if err != nil {
 		return Report{}, err
 	}
-	maps.Copy(m.stored, found)
 	m.accept(response, &report)
-	return report, nil
+	if report.Files < int64(len(m.stored)) {
+		err = m.findMissing(u.ctx, found, &report)
+	}
+	return report, err
 }
 
-func (m *mirror) sendDeletions(u *upload, scope source.Scope, found map[string]string) (deleted int, err error) {
+func (r *Report) count(sent source.File) {
+	r.Sent++
+	r.SentBytes += int64(len(sent.Content))
+	if reason := source.Garbled(sent.Content); reason != "" {
+		r.Garbled = append(r.Garbled, Skipped{Path: sent.Path, Reason: reason})
+	}
+}
+
+func (m *mirror) sendDeletions(u *upload, scope source.Scope, found map[string]bool) (deleted int, err error) {
 	for path := range m.stored {
 		if _, exists := found[path]; !exists && scope.Covers(path) {
 			delete(m.stored, path)
@@ -182,9 +184,27 @@ func (m *mirror) accept(response *completerv1.UploadFilesResponse, report *Repor
 	session := response.GetSession()
 	report.Generation, report.Files, report.Bytes = session.GetGeneration(), session.GetFiles(), session.GetBytes()
 	m.generation = report.Generation
-	if report.Files < int64(len(m.stored)) {
-		m.stored = nil // The session was lost since the last upload, and this one made it anew.
+}
+
+// findMissing explains a session with fewer files than it should have. A missing file that was just sent is one of more
+// skips than an answer lists. Any other means that the session was lost, and that this upload made it anew.
+func (m *mirror) findMissing(ctx context.Context, sent map[string]bool, report *Report) error {
+	listed, err := m.list(ctx)
+	if err != nil {
+		return err
 	}
+	for _, path := range slices.Sorted(maps.Keys(m.stored)) {
+		switch {
+		case listed[path] != "":
+		case sent[path]:
+			delete(m.stored, path)
+			report.Skipped = append(report.Skipped, Skipped{Path: path, Reason: "left out by the server"})
+		default:
+			m.stored = nil
+			return nil
+		}
+	}
+	return nil
 }
 
 const (

@@ -2,11 +2,10 @@ package main
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 
 	"completer/client"
+	"completer/internal/access"
 )
 
 // clientFlags says how to reach a server. Every command that calls one embeds it.
@@ -20,40 +19,24 @@ type clientFlags struct {
 	Plaintext  bool   `group:"Connection" help:"Send code and the token unencrypted to another machine, because a mesh or tunnel encrypts them."`
 }
 
-func (f *clientFlags) dial() (*client.Client, error) {
-	options, err := f.options()
-	if err != nil {
-		return nil, err
-	}
-	return client.Dial(f.Server, options)
-}
+func (f *clientFlags) dial() (*client.Client, error) { return f.dialWith(client.Options{}) }
 
-func (f *clientFlags) options() (options client.Options, err error) {
-	options = client.Options{Token: f.Token, Plaintext: f.Plaintext}
+func (f *clientFlags) dialWith(options client.Options) (_ *client.Client, err error) {
+	options.Token, options.Plaintext = f.Token, f.Plaintext
 	if f.TLS || f.TLSCA != "" || f.ClientCert != "" {
-		options.TLS, err = f.tlsConfig()
+		options.TLS = new(tls.Config)
 	}
-	return options, err
-}
-
-func (f *clientFlags) tlsConfig() (*tls.Config, error) {
-	config := new(tls.Config)
 	if f.TLSCA != "" {
-		roots, err := os.ReadFile(f.TLSCA)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(roots) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", f.TLSCA)
+		if options.TLS.RootCAs, err = access.ReadAuthorities("--tls-ca", f.TLSCA); err != nil {
+			return nil, err
 		}
 	}
 	if f.ClientCert != "" {
-		certificate, err := tls.LoadX509KeyPair(f.ClientCert, f.ClientKey)
+		certificate, err := access.ReadKeyPair(f.ClientCert, f.ClientKey)
 		if err != nil {
 			return nil, fmt.Errorf("--client-cert and --client-key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{certificate}
+		options.TLS.Certificates = []tls.Certificate{certificate}
 	}
-	return config, nil
+	return client.Dial(f.Server, options)
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/alecthomas/kong"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"completer/client"
 	"completer/internal/server"
@@ -32,20 +31,16 @@ type completeCmd struct {
 	serviceFlags
 }
 
-// requestFlags are the options of a CompleteRequest.
+// requestFlags are the options of a CompleteRequest that are of use at a terminal.
 type requestFlags struct {
-	Preset        string        `group:"Request" help:"The preset, such as none, tic or learned. By default, the server's."`
-	Strategy      string        `group:"Request" placeholder:"JSON" help:"A Strategy message of the API, instead of a preset."`
-	Explain       bool          `group:"Request" help:"Say why each token was chosen."`
-	Block         bool          `group:"Request" help:"Complete the rest of the block rather than of the line."`
-	MaxTokens     int32         `group:"Request" help:"Most tokens to generate."`
-	Stop          []string      `group:"Request" sep:"none" placeholder:"TEXT" help:"End the suggestion before this text. May be repeated."`
-	TimeBudget    time.Duration `group:"Request" help:"Return the text so far after this long."`
-	MinConfidence float64       `group:"Request" help:"Keep only the start of the suggestion that is this likely to be right."`
-	Candidates    int32         `group:"Request" help:"Find this many suggestions by beam search."`
-	Temperature   float64       `group:"Request" help:"Above 0, sample instead of taking the likeliest token."`
-	TopP          float64       `group:"Request" help:"Sample from the likeliest tokens that have this much probability together."`
-	Seed          uint64        `group:"Request" help:"The seed for sampling."`
+	Preset        string   `group:"Request" help:"The preset, such as none, tic or learned. By default, the server's."`
+	Strategy      string   `group:"Request" placeholder:"JSON" help:"A Strategy message of the API, instead of a preset."`
+	Explain       bool     `group:"Request" help:"Say why each token was chosen."`
+	Block         bool     `group:"Request" help:"Complete the rest of the block rather than of the line."`
+	MaxTokens     int32    `group:"Request" placeholder:"N" help:"Most tokens to generate."`
+	Stop          []string `group:"Request" sep:"none" placeholder:"TEXT" help:"End the suggestion before this text. May be repeated."`
+	MinConfidence float64  `group:"Request" placeholder:"P" help:"Keep only the start of the suggestion that is this likely to be right."`
+	Candidates    int32    `group:"Request" placeholder:"N" help:"Find this many suggestions by beam search."`
 }
 
 func (*completeCmd) Help() string {
@@ -68,9 +63,11 @@ func (c *completeCmd) Run(ctx context.Context, line *kong.Context) error {
 		return err
 	}
 	defer hangUp()
-	if request.Session, err = c.prepareSession(ctx, connection, inProcess); err != nil {
+	var root string
+	if request.Session, root, err = c.prepareSession(ctx, connection, inProcess); err != nil {
 		return err
 	}
+	request.Path = c.Cursor.pathFrom(root)
 	response, err := connection.Complete(ctx, request)
 	if err != nil {
 		return err
@@ -96,8 +93,7 @@ func isGiven(line *kong.Context, flag string) bool {
 func (c *completeCmd) request() (*completerv1.CompleteRequest, error) {
 	request := &completerv1.CompleteRequest{
 		Preset: c.Preset, Explain: c.Explain, Block: c.Block, MaxTokens: c.MaxTokens, Stop: c.Stop,
-		TimeBudget: durationpb.New(c.TimeBudget), MinConfidence: c.MinConfidence, Candidates: c.Candidates,
-		Temperature: c.Temperature, TopP: c.TopP, Seed: c.Seed, Reproducible: true,
+		MinConfidence: c.MinConfidence, Candidates: c.Candidates, Reproducible: true,
 	}
 	if c.Strategy != "" {
 		request.Strategy = new(completerv1.Strategy)
@@ -105,29 +101,12 @@ func (c *completeCmd) request() (*completerv1.CompleteRequest, error) {
 			return nil, fmt.Errorf(`--strategy: %w; write it like {"mask": "MASK_NGRAM_TOP_K", "k": 5}`, err)
 		}
 	}
-	var err error
-	if request.Path, err = c.locate(); err != nil {
+	if err := c.Cursor.locate(c.Project); err != nil {
 		return nil, err
 	}
+	var err error
 	request.Prefix, request.Suffix, err = c.Cursor.read()
 	return request, err
-}
-
-// locate makes the cursor's file absolute, and returns its path for the server: from the project's root if possible.
-func (c *completeCmd) locate() (string, error) {
-	file := c.Cursor.file
-	if _, err := os.Stat(file); err != nil && c.Project != "" && filepath.IsLocal(file) {
-		file = filepath.Join(c.Project, file)
-	}
-	file, err := filepath.Abs(file)
-	if err != nil {
-		return "", err
-	}
-	c.Cursor.file = file
-	if inside, err := filepath.Rel(c.Project, file); err == nil && filepath.IsLocal(inside) {
-		file = inside
-	}
-	return strings.ToValidUTF8(filepath.ToSlash(file), "\uFFFD"), nil
 }
 
 func (c *completeCmd) connect(ctx context.Context, inProcess bool) (_ *client.Client, hangUp func(), _ error) {
@@ -150,38 +129,37 @@ func (c *completeCmd) connect(ctx context.Context, inProcess bool) (_ *client.Cl
 	return connection, func() { _, _ = connection.Close(), running.Close() }, nil
 }
 
-// prepareSession returns the session to complete in, or "" for the file alone.
-func (c *completeCmd) prepareSession(ctx context.Context, connection *client.Client, inProcess bool) (string, error) {
+// prepareSession returns the session to complete in, or "" for the file alone, and its folder if that is known.
+func (c *completeCmd) prepareSession(ctx context.Context, connection *client.Client, inProcess bool) (name, root string, _ error) {
 	switch {
 	case c.Project != "":
 		report, err := connection.Sync(ctx, cmp.Or(c.Session, client.SessionName(c.Project)), c.Project)
-		printSkipped(report.Skipped)
-		return report.Session, err
+		printLosses(report)
+		return report.Session, c.Project, err
 	case c.Session != "" || inProcess:
-		return c.Session, nil
+		return c.Session, "", nil
 	}
 	return enclosingSession(ctx, connection, c.Cursor.file)
 }
 
 // enclosingSession finds the session that `completer sync` made of a folder around file, or else one that somebody has
 // given such a folder's name.
-func enclosingSession(ctx context.Context, connection *client.Client, file string) (string, error) {
+func enclosingSession(ctx context.Context, connection *client.Client, file string) (name, root string, _ error) {
 	list, err := connection.ListSessions(ctx, &completerv1.ListSessionsRequest{})
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	var own, namesakes []string
-	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		own, namesakes = append(own, client.SessionName(dir)), append(namesakes, filepath.Base(dir))
-	}
-	for _, name := range slices.Concat(own, namesakes) {
-		if slices.ContainsFunc(list.GetSessions(), func(s *completerv1.Session) bool { return s.GetName() == name }) {
-			fmt.Fprintf(os.Stderr, "using session %s\n", printable(name))
-			return name, nil
+	for _, nameOf := range []func(string) string{client.SessionName, filepath.Base} {
+		for root = filepath.Dir(file); root != filepath.Dir(root); root = filepath.Dir(root) {
+			name = nameOf(root)
+			if slices.ContainsFunc(list.GetSessions(), func(s *completerv1.Session) bool { return s.GetName() == name }) {
+				fmt.Fprintf(os.Stderr, "using session %s\n", printable(name))
+				return name, root, nil
+			}
 		}
 	}
 	fmt.Fprintln(os.Stderr, "using this file alone; name a project with --session")
-	return "", nil
+	return "", "", nil
 }
 
 func (c *completeCmd) print(response *completerv1.CompleteResponse) error {

@@ -27,23 +27,19 @@ const (
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
-	// Using the service.
 	Serve    serveCmd    `cmd:"" help:"Serve completions over gRPC and HTTP."`
 	Complete completeCmd `cmd:"" help:"Print the suggestion at a place in a file."`
 	Sync     syncCmd     `cmd:"" help:"Make a session equal to a folder."`
 	Session  sessionCmd  `cmd:"" help:"List, show and delete sessions."`
 
-	// Models.
 	Model modelCmd `cmd:"" help:"Download, convert, inspect, list and remove models."`
 
-	// Measuring.
 	Bench benchCmd `cmd:"" help:"Measure speed and memory."`
 	Eval  evalCmd  `cmd:"" help:"Measure presets on folders of source code."`
+	Tune  tuneCmd  `cmd:"" help:"Refit the learned strategy to your model and code."`
 	Lens  lensCmd  `cmd:"" help:"Find the layer at which a model knows the next token."`
 
-	// Setting up.
 	ShellCompletion shellCmd `cmd:"" help:"Print the script that makes Tab complete these commands in a shell."`
-	Tune            tuneCmd  `cmd:"" help:"Refit the learned strategy to your model and code."`
 }
 
 func (*cli) Help() string {

@@ -40,7 +40,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"serve": startServing, "interrupt": stopServing, "exits": exits, "until": until,
+			"serve": startServing, "interrupt": stopServing, "exits": exits, "until": until, "unescape": unescape,
 		},
 	})
 }
@@ -105,6 +105,13 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 	await(ts, func() bool {
 		return ts.Exec("completer", args[1:]...) == nil && strings.Contains(ts.ReadFile("stdout"), args[0])
 	})
+}
+
+// unescape is `unescape FILE TEXT`. It writes a file that an archive cannot hold, from text with Go's escapes.
+func unescape(ts *testscript.TestScript, _ bool, args []string) {
+	content, err := strconv.Unquote(`"` + args[1] + `"`)
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(content), 0o600))
 }
 
 func await(ts *testscript.TestScript, holds func() bool) {

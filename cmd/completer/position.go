@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"completer/internal/source"
 )
 
 // sideBytes is how much is sent of each side of the cursor: more than the server reads, and less than a message holds.
@@ -22,9 +22,9 @@ type position struct {
 	line, column int
 }
 
-var positionSyntax = regexp.MustCompile(`^(.+?):(\d{1,9})(?::(\d{1,9}))?$`)
+var positionSyntax = regexp.MustCompile(`^(.+?):(\d{1,9})(?::(\d{1,9}))?:?$`)
 
-// UnmarshalText reads FILE:LINE[:COL].
+// UnmarshalText reads FILE:LINE[:COL], and the colon that compilers put after it.
 func (p *position) UnmarshalText(text []byte) error {
 	parts := positionSyntax.FindStringSubmatch(string(text))
 	if parts == nil {
@@ -39,15 +39,33 @@ func (p *position) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// locate makes the file absolute. It may be given relative to the working folder, or else to project.
+func (p *position) locate(project string) (err error) {
+	if _, err := os.Stat(p.file); err != nil && filepath.IsLocal(p.file) {
+		p.file = filepath.Join(project, p.file)
+	}
+	p.file, err = filepath.Abs(p.file)
+	return err
+}
+
+// pathFrom returns the file's path for the server: from the project's root if it is there, and otherwise absolute.
+func (p *position) pathFrom(root string) string {
+	path := p.file
+	if inside, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(inside) {
+		path = inside
+	}
+	return strings.ToValidUTF8(filepath.ToSlash(path), "\uFFFD")
+}
+
 // read returns the text on each side of the cursor. It keeps the file's line breaks, which the suggestion follows.
 func (p *position) read() (prefix, suffix string, err error) {
 	content, err := os.ReadFile(p.file)
 	if err != nil {
 		return "", "", err
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
-	if err != nil {
-		return "", "", fmt.Errorf("%s: %w", p.file, err)
+	text := source.Decode(content)
+	if source.IsBinary(text) {
+		return "", "", fmt.Errorf("%s is %s", p.file, source.ReasonBinary)
 	}
 	at, err := p.offset(text)
 	if err != nil {

@@ -19,6 +19,8 @@ func TestPosition(t *testing.T) {
 		{"\ufeffé🙂x", "1:3", "é🙂▮x"},
 		{"\xff\xfea\x00\n\x00b\x00c\x00", "2:2", "a\nb▮c"},
 		{"caf\xe9 = 1", "1:5", "caf\ufffd▮ = 1"},
+		{"ab", "1:2:", "a▮b"},
+		{"a\x00b\x00", "1", "neither UTF-8 nor UTF-16 with a byte-order mark"},
 		{"ab\ncd", "3", "there is no line 3; the last is 2"},
 		{"ab\ncd", "1:4", "line 1 has 2 characters, so there is no column 4"},
 		{"ab", "0", "count from 1"},

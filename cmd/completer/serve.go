@@ -26,7 +26,6 @@ type serveCmd struct {
 	Session string `help:"The session of --project, and of editors' calls that name none. By default, the folder's name and a hash of where it is."`
 
 	serviceFlags
-	IdleWork bool `group:"Model" default:"true" negatable:"" help:"Prepare each typist's next prompt while no request is running."`
 
 	HTTPMinConfidence float64 `group:"Editors" name:"http-min-confidence" default:"${http_min_confidence}" help:"On the editors' routes, keep only the start of a suggestion that is this likely to be right."`
 	HTTPBlocks        bool    `group:"Editors" name:"http-blocks" help:"On the editors' routes, complete the rest of the block rather than of the line."`
@@ -68,24 +67,31 @@ func (c *serveCmd) Validate() error {
 	return fmt.Errorf("--http-min-confidence: %v is not between 0 and 1", c.HTTPMinConfidence)
 }
 
+// Run runs the server, and beside it a client that watches any project. Either one failing ends both.
 func (c *serveCmd) Run(ctx context.Context) error {
-	logger := c.logger()
-	config := c.config(logger)
-	if c.Project == "" {
-		service, err := server.New(config)
-		if err != nil {
-			return err
+	both, ctx := errgroup.WithContext(ctx)
+	config := c.config(c.logger())
+	if c.Project != "" {
+		config.Prepare = func(ctx context.Context, service *server.Server) error {
+			uploading, uploaded := context.WithCancel(ctx)
+			both.Go(func() error { return c.watchProject(ctx, service, config.Logger, uploaded) })
+			<-uploading.Done()
+			return ctx.Err()
 		}
-		return service.Run(ctx)
 	}
-	return c.serveProject(ctx, config)
+	service, err := server.New(config)
+	if err != nil {
+		return err
+	}
+	both.Go(func() error { return service.Run(ctx) })
+	return both.Wait()
 }
 
 func (c *serveCmd) config(logger *slog.Logger) server.Config {
 	config := c.serverConfig()
 	config.Listen, config.HTTP, config.Access = c.Listen, c.HTTP, c.Access
 	config.Store, config.Sessions = c.Store, c.Limits
-	config.MaxQueue, config.IdleWork = c.MaxQueue, c.IdleWork
+	config.MaxQueue, config.IdleWork = c.MaxQueue, true
 	config.MessageBytes, config.StreamIdle = c.MaxMessageBytes, c.MaxStreamIdle
 	config.DrainDelay, config.DrainTimeout = c.DrainDelay, c.DrainTimeout
 	config.Routes = editor.Config{Session: c.projectSession(), MinConfidence: c.HTTPMinConfidence, Blocks: c.HTTPBlocks}.Routes
@@ -109,47 +115,25 @@ func (c *serveCmd) projectSession() string {
 	return cmp.Or(c.Session, client.SessionName(c.Project))
 }
 
-// serveProject runs the server, and beside it a client that watches the project. Either one failing ends both.
-func (c *serveCmd) serveProject(ctx context.Context, config server.Config) error {
-	var local *client.Client
-	config.Prepare = func(ctx context.Context, service *server.Server) (err error) {
-		if local, err = dialLocal(service, c.Limits.FileBytes); err != nil {
-			return err
-		}
-		report, err := local.Sync(ctx, c.projectSession(), c.Project)
-		if err == nil {
-			config.Logger.Info("uploaded the project; `completer sync` names what is skipped",
-				"files", report.Files, "bytes", report.Bytes, "skipped", len(report.Skipped))
-		}
-		return err
-	}
-	service, err := server.New(config)
+// watchProject calls uploaded whenever the session has become equal to the folder. It logs neither paths nor the text of
+// errors, which may name files.
+func (c *serveCmd) watchProject(ctx context.Context, service *server.Server, logger *slog.Logger, uploaded func()) error {
+	local, err := dialLocal(service, c.Limits.FileBytes)
 	if err != nil {
 		return err
 	}
-	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() error { return service.Run(ctx) })
-	both.Go(func() error {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-service.Ready():
-			defer local.Close()
-			return local.Watch(ctx, c.projectSession(), c.Project, logSync(config.Logger))
-		}
-	})
-	return both.Wait()
-}
-
-// logSync leaves out the text of errors, which may name files.
-func logSync(logger *slog.Logger) func(client.Report, error) {
-	return func(report client.Report, err error) {
+	defer local.Close()
+	level := slog.LevelInfo
+	return local.Watch(ctx, c.projectSession(), c.Project, func(report client.Report, err error) {
 		if err != nil {
 			logger.Warn("the project is not in sync, and will be tried again; `completer sync` shows why", "code", status.Code(err))
 			return
 		}
-		logger.Debug("synced the project", "sent", report.Sent, "deleted", report.Deleted, "skipped", len(report.Skipped))
-	}
+		logger.Log(ctx, level, "synced the project; `completer sync` names what is skipped", "files", report.Files, "bytes", report.Bytes,
+			"sent", report.Sent, "deleted", report.Deleted, "skipped", len(report.Skipped), "not_utf8", len(report.Garbled))
+		level = slog.LevelDebug
+		uploaded()
+	})
 }
 
 func dialLocal(service *server.Server, maxFileBytes int64) (*client.Client, error) {

@@ -21,14 +21,16 @@ const bashScript = `complete -o default -C 'completer shell-completion bash --qu
 
 var shellScripts = map[string]string{
 	"bash": bashScript,
-	"zsh":  "autoload -U +X bashcompinit && bashcompinit\n" + bashScript,
-	"fish": `complete -c completer -a '(COMP_LINE=(commandline -cp) completer shell-completion fish --query)'`,
+	"zsh":  "autoload -Uz compinit bashcompinit\n(( $+functions[compdef] )) || compinit\nbashcompinit\n" + bashScript,
+	"fish": `function __completer_words; COMP_LINE=(commandline -cp) completer shell-completion fish --query; end
+complete -c completer -f -n '__completer_words | string length -q' -a '(__completer_words)'`,
 }
 
 func (*shellCmd) Help() string {
 	return `Examples, for the shell's start-up file:
 
 	eval "$(completer shell-completion bash)"
+	eval "$(completer shell-completion zsh)"
 	completer shell-completion fish | source`
 }
 
@@ -59,6 +61,9 @@ func nextWords(command *kong.Node, typed string) []string {
 	var choices []string
 	for _, child := range command.Children {
 		choices = append(choices, child.Name)
+	}
+	if len(command.Positional) > 0 && command.Positional[0].Enum != "" {
+		choices = command.Positional[0].EnumSlice()
 	}
 	for _, flag := range slices.Concat(command.AllFlags(true)...) {
 		if strings.HasPrefix(last, "-") {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,7 +16,7 @@ import (
 )
 
 type syncCmd struct {
-	Dir          string `arg:"" help:"The project's folder."`
+	Dir          string `arg:"" type:"existingdir" help:"The project's folder."`
 	Session      string `help:"The session's name. By default, the folder's name and a hash of where it is."`
 	Watch        bool   `help:"Keep the session equal to the folder until interrupted."`
 	MaxFileBytes int64  `default:"4194304" help:"Leave out files larger than this."`
@@ -32,12 +33,7 @@ Example:
 }
 
 func (c *syncCmd) Run(ctx context.Context) error {
-	options, err := c.options()
-	if err != nil {
-		return err
-	}
-	options.MaxFileBytes = c.MaxFileBytes
-	connection, err := client.Dial(c.Server, options)
+	connection, err := c.dialWith(client.Options{MaxFileBytes: c.MaxFileBytes})
 	if err != nil {
 		return err
 	}
@@ -66,29 +62,41 @@ func (c *syncCmd) print(report client.Report) error {
 		report.Skipped = append([]client.Skipped{}, report.Skipped...) // A list, never null.
 		return printJSON(report)
 	}
-	printSkipped(report.Skipped)
+	printLosses(report)
 	_, err := fmt.Printf("session %s has %d files (%s): sent %d (%s), deleted %d, skipped %d\n",
 		report.Session, report.Files, humanize.Bytes(uint64(report.Bytes)),
 		report.Sent, humanize.Bytes(uint64(report.SentBytes)), report.Deleted, len(report.Skipped))
 	return err
 }
 
-// printSkipped names the first few paths for each reason, so that a thousand build products do not hide one secret.
-func printSkipped(skipped []client.Skipped) {
+// printLosses says what of the folder the session lacks.
+func printLosses(report client.Report) {
+	printSkipped(report.Skipped)
+	printFirst("lost characters of", report.Garbled)
+}
+
+func printSkipped(skipped []client.Skipped) { printFirst("skipped", skipped) }
+
+// printFirst names the first few paths for each reason, so that a thousand build products do not hide one secret.
+func printFirst(verb string, files []client.Skipped) {
 	const shown = 10
 	counts := map[string]int{}
 	hidden := 0
-	for _, s := range skipped {
-		if counts[s.Reason]++; counts[s.Reason] > shown {
+	for _, file := range files {
+		kind := numbers.ReplaceAllString(file.Reason, "")
+		if counts[kind]++; counts[kind] > shown {
 			hidden++
 			continue
 		}
-		fmt.Fprintf(os.Stderr, "skipped %s: %s\n", printable(s.Path), printable(s.Reason))
+		fmt.Fprintf(os.Stderr, "%s %s: %s\n", verb, printable(file.Path), printable(file.Reason))
 	}
 	if hidden > 0 {
-		fmt.Fprintf(os.Stderr, "skipped %d more for the same reasons; `completer sync --json` lists them\n", hidden)
+		fmt.Fprintf(os.Stderr, "%s %d more for the same reasons; `completer sync --json` lists them\n", verb, hidden)
 	}
 }
+
+// numbers matches the sizes and lines by which reasons of one kind differ.
+var numbers = regexp.MustCompile(`\d+`)
 
 // printable quotes text that could otherwise act on a terminal.
 func printable(text string) string {

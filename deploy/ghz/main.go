@@ -31,7 +31,6 @@ type workload struct {
 	Typists int    `default:"8" help:"People who type at once."`
 	Visits  int    `default:"4" help:"Files that each of them visits."`
 	Lines   int    `default:"10" help:"Lines that they type in each visit."`
-	Seed    uint64 `default:"1" help:"Chooses the files and lines."`
 }
 
 func main() {
@@ -64,7 +63,7 @@ func (w workload) write(to io.Writer) error {
 // requests interleaves the typists. They have no client_id, with which a call that waits behind others would be
 // superseded and so hide the queue.
 func (w workload) requests(files []source.File) []*completerv1.CompleteRequest {
-	random := rand.New(rand.NewPCG(w.Seed, 0))
+	random := rand.New(rand.NewPCG(1, 0))
 	order := random.Perm(len(files))
 	typists := make([][]*completerv1.CompleteRequest, w.Typists)
 	longest := 0

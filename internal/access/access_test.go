@@ -152,6 +152,18 @@ func TestCertificateIsReloadedOnceBothFilesAgree(t *testing.T) {
 	})
 }
 
+func TestPEMFilesAsWindowsSavesThem(t *testing.T) {
+	issued := accesstest.NewAuthority(t).Issue(t, "server")
+	for _, path := range []string{issued.CertFile, issued.KeyFile} {
+		content, _ := os.ReadFile(path)
+		write(t, path, "\uFEFF"+strings.ReplaceAll(string(content), "\n", "\r\n"))
+	}
+	config := Config{TLSCert: issued.CertFile, TLSKey: issued.KeyFile, TLSClientCA: issued.CertFile}
+	if _, err := New(config, slog.New(slog.DiscardHandler)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestExposure(t *testing.T) {
 	tokens := tokensFile(t, bothLines)
 	own := accesstest.NewAuthority(t)

@@ -148,7 +148,7 @@ func TestWarmSessionsAnswerWhileTheDatabaseRestarts(t *testing.T) {
 	control("start")
 
 	must(t, warmErr)
-	equal(t, contents(warm), files{"a": "x"})
+	equal(t, contents(warm), files{"a": "x\n"})
 	if pollErr == nil || !errors.Is(coldErr, ErrStoreDown) || !errors.Is(uploadErr, ErrStoreDown) {
 		t.Errorf("got %v, %v and %v", pollErr, coldErr, uploadErr)
 	}

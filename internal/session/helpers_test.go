@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"strings"
 	"testing"
 	"time"
 
@@ -107,10 +108,21 @@ func contents(index *ngram.Index) files {
 	return f
 }
 
+// ended returns the files as an index holds them, with a break after the last line.
+func (f files) ended() files {
+	ended := maps.Clone(f)
+	for path, text := range f {
+		if text != "" {
+			ended[path] = strings.TrimSuffix(text, "\n") + "\n"
+		}
+	}
+	return ended
+}
+
 // holds checks a session's index, and that the store counts as many files.
 func (r replica) holds(name string, want files) {
 	r.t.Helper()
-	equal(r.t, contents(r.index(name)), want)
+	equal(r.t, contents(r.index(name)), want.ended())
 	hashes, err := r.Files(r.t.Context(), "t", name)
 	must(r.t, err)
 	info, err := r.Get(r.t.Context(), "t", name)

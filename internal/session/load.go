@@ -140,7 +140,7 @@ func (m *Manager) tokenize(ctx context.Context, now snapshot, since int64) ([]ng
 		workers.Go(func() {
 			var tokens []int32
 			for file := range unread {
-				tokens = m.config.Tokenizer.Encode(tokens[:0], source.Text(file.Content))
+				tokens = m.config.Tokenizer.Encode(tokens[:0], source.Lines(file.Content))
 				encoded[i] = append(encoded[i], ngram.File{Path: file.Path, Tokens: slices.Clone(tokens)})
 			}
 		})

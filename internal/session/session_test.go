@@ -28,7 +28,7 @@ func TestUploadsMakeImmutableGenerations(t *testing.T) {
 		result := r.upload("s", files{"pkg/a.py": "aaa", "b.py": gone, "never.py": gone, "007": "1e3"})
 		equal(t, []int64{result.Generation, result.Files, result.Bytes}, []int64{2, 3, 6})
 		r.holds("s", files{"pkg/a.py": "aaa", "empty.py": "", "007": "1e3"})
-		equal(t, contents(first), files{"pkg/a.py": "a\n", "b.py": "b", "empty.py": "", "007": "1e3"})
+		equal(t, contents(first), files{"pkg/a.py": "a\n", "b.py": "b", "empty.py": "", "007": "1e3"}.ended())
 		equal(t, r.tokenizer.files.Load(), int64(5))
 
 		second := r.index("s")
@@ -134,7 +134,7 @@ func TestAnyClientsFilesAreScreened(t *testing.T) {
 	result := r.upload("s", files{"fits": "0123456789", "grows": "0123456789x", "blob": "\x00", "app/.env": "A=1"})
 	equal(t, result.Skipped, []source.Skipped{
 		{Path: "app/.env", Reason: "named like a file of secrets"},
-		{Path: "blob", Reason: "binary, or UTF-16 without a byte-order mark"},
+		{Path: "blob", Reason: "binary, or neither UTF-8 nor UTF-16 with a byte-order mark"},
 		{Path: "grows", Reason: "too large: 11 bytes is over the limit of 10 (--max-file-bytes)"},
 	})
 	r.holds("s", files{"fits": "0123456789"})
@@ -242,7 +242,7 @@ func TestReplicasFollowEachOtherIncrementally(t *testing.T) {
 		a, b := open(t, store, Limits{}), open(t, store, Limits{})
 		sees := func(want files) {
 			t.Helper()
-			eventually(t, "the other replica follows", func() bool { return maps.Equal(contents(b.index("s")), want) })
+			eventually(t, "the other replica follows", func() bool { return maps.Equal(contents(b.index("s")), want.ended()) })
 		}
 		a.upload("s", files{"1": "one", "2": "two", "3": "three"})
 		b.index("s")
@@ -255,7 +255,7 @@ func TestReplicasFollowEachOtherIncrementally(t *testing.T) {
 		a.upload("s", files{"new": "2"}) // The generation that b holds of its namesake.
 		eventually(t, "the namesake is replaced", func() bool {
 			index, err := b.Index(t.Context(), "t", "s")
-			return err == nil && maps.Equal(contents(index), files{"new": "2"})
+			return err == nil && maps.Equal(contents(index), files{"new": "2\n"})
 		})
 
 		must(t, a.Delete(t.Context(), "t", "s"))

@@ -102,10 +102,16 @@ const (
 	minifiedLine  = 400
 )
 
+// ReasonBinary is what to say of a file for which IsBinary holds.
+const ReasonBinary = "binary, or neither UTF-8 nor UTF-16 with a byte-order mark"
+
+// IsBinary reports whether decoded content is no text at all.
+func IsBinary(text string) bool { return strings.Contains(text, "\x00") }
+
 func screenText(text string) string {
 	switch {
-	case strings.Contains(text, "\x00"):
-		return "binary, or UTF-16 without a byte-order mark"
+	case IsBinary(text):
+		return ReasonBinary
 	case len(text) > minifiedBytes && len(text) > minifiedLine*(1+strings.Count(text, "\n")):
 		return reasonMinified
 	}

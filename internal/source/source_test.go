@@ -48,6 +48,18 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestGarbledNamesTheLine(t *testing.T) {
+	for content, want := range map[string]string{
+		"café\n":                            "",
+		utf16(t, unicode.BigEndian, "café"): "",
+		"a\r\nb\rcaf\xe9\n\xe9":             "line 3 is not UTF-8; save the file as UTF-8",
+	} {
+		if got := Garbled([]byte(content)); got != want {
+			t.Errorf("%q: got %q, want %q", content, got, want)
+		}
+	}
+}
+
 func TestCleanPath(t *testing.T) {
 	for name, want := range map[string]string{
 		`pkg\a.py`: "pkg/a.py", "./pkg//a.py": "pkg/a.py", `.\pkg\x\..\a.py`: "pkg/a.py", "/src/a.py": "/src/a.py", "": "", "./": "",
@@ -172,7 +184,7 @@ func TestWalkSaysWhatItSkipped(t *testing.T) {
 	equal(t, reasons, map[string]string{
 		".git/": reasonHistory, ".env": reasonSecret, "alias": "a link", "out": "a link", "out.py": "a link",
 		"build/": "ignored by .gitignore", "x.log": "ignored by .gitignore", "mine.py": "ignored by .git/info/exclude",
-		"pkg/docs/": "ignored by .completerignore", "pkg/blob": "binary, or UTF-16 without a byte-order mark",
+		"pkg/docs/": "ignored by .completerignore", "pkg/blob": "binary, or neither UTF-8 nor UTF-16 with a byte-order mark",
 		"huge.csv": tooLarge(2*MaxFileBytes, MaxFileBytes),
 	})
 }

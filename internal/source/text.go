@@ -6,19 +6,54 @@
 package source
 
 import (
+	"fmt"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Text returns a file's content as UTF-8 with LF line ends. A byte-order mark chooses between UTF-8 and UTF-16 and is
-// dropped. Bytes that are not valid, such as Latin-1 accents, become U+FFFD.
-func Text(content []byte) string {
+// Decode drops a byte-order mark, which chooses between UTF-8 and UTF-16. It changes nothing else.
+func Decode(content []byte) string {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // Its decoders replace, never fail.
-	text := strings.ToValidUTF8(string(decoded), "\uFFFD")
+	return string(decoded)
+}
+
+// Text decodes content, and gives it LF line ends. Bytes that are not valid, such as Latin-1 accents, become U+FFFD.
+func Text(content []byte) string {
+	text := Decode(content)
+	if !utf8.ValidString(text) { // Checking is several times faster than mending nothing.
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	return withLineFeeds(text)
+}
+
+func withLineFeeds(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
+
+// Lines is the Text of a whole file, with a break after the last line. An index would not otherwise learn that it ends.
+func Lines(content []byte) string {
+	text := Text(content)
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}
+
+// Garbled says where Text first loses a character of content, or returns "".
+func Garbled(content []byte) string {
+	if utf8.Valid(content) {
+		return ""
+	}
+	for i, line := range strings.Split(withLineFeeds(Decode(content)), "\n") {
+		if !utf8.ValidString(line) {
+			return fmt.Sprintf("line %d is not UTF-8; save the file as UTF-8", i+1)
+		}
+	}
+	return ""
 }
 
 // CleanPath returns the spelling of a path that keys its file: forward slashes, and no "./" or doubled slash. A path

@@ -14,6 +14,8 @@
 # Nobody is there to interrupt a server or a watch.
 s/^(\S*completer serve.*[^&])&?$/serve \1/
 s/^completer sync .*--watch/timeout --preserve-status --signal INT 1 &/
+# The peer takes long to compile, so a packaged build stands in.
+s/--peer DIR/--peer llama\/bin/
 # The default ports may be taken.
 s/:50051/:$port/g
 s/:8012/:$((port + 1))/g

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,7 +112,7 @@ func (p project) watch() <-chan error {
 	return failures
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -291,6 +294,30 @@ func TestWatchOutlivesTheServer(t *testing.T) {
 	must(t, err)
 	p.write(files{"a.py": "3"})
 	p.reaches(files{"a.py": "3", "b.py": "1"})
+}
+
+func TestWatchHasARestartedServerBuildTheIndex(t *testing.T) {
+	t.Parallel()
+	config := server.Config{Store: filepath.Join(t.TempDir(), "sessions.db")}
+	running := servertest.Start(t, config)
+	config.Listen = running.Addr()
+	p := newProject(t, config.Listen, files{"a.py": "1"})
+	p.watch()
+	p.reaches(files{"a.py": "1"})
+	time.Sleep(200 * time.Millisecond) // The files are stored a moment before the upload returns.
+	must(t, running.Close())
+	running = servertest.Start(t, config)
+	for range 2000 {
+		response, err := http.Get("http://" + running.HTTPAddr() + "/metrics")
+		must(t, err)
+		metrics, err := io.ReadAll(response.Body)
+		must(t, errors.Join(err, response.Body.Close()))
+		if strings.Contains(string(metrics), "\ncompleter_indexes 1\n") {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	t.Error("the index was left for the first completion to wait for")
 }
 
 func TestWatchKeepsTheSessionWhileTheFolderIsAway(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
 	"completer/internal/source"
@@ -125,6 +126,10 @@ func (w *watch) mark(name string) time.Duration {
 
 // isStale reports whether everything must be looked at again, though no event says so.
 func (w *watch) isStale(ctx context.Context) bool {
+	// A server that has restarted has no index. A sync has it built before anybody types.
+	if w.client.conn.GetState() != connectivity.Ready {
+		w.stored = nil
+	}
 	if w.stored == nil {
 		return time.Now().After(w.retryAt)
 	}

@@ -295,7 +295,7 @@ func writeAtRandom(r replica, writer int, want files) {
 		err := r.try("s", upload)
 		got := contents(r.index("s"))
 		maps.DeleteFunc(got, func(path, _ string) bool { return !strings.HasPrefix(path, folder) })
-		if err != nil || !maps.Equal(got, want) {
+		if err != nil || !maps.Equal(got, want.ended()) {
 			r.t.Errorf("writer %d: %v; got %v, want %v", writer, err, got, want)
 			return
 		}

@@ -25,7 +25,7 @@ func TestEveryRequestFieldCanBeSet(t *testing.T) {
 	request, err := requestFromProto(&pb.CompleteRequest{
 		Session: "s", Path: "p", Prefix: "a", Suffix: "b", Preset: "tic", MaxTokens: 1, MinConfidence: 1, Reproducible: true,
 		ClientId: "c", Block: true, Stop: []string{"x"}, TimeBudget: durationpb.New(1), Candidates: 1, Temperature: 1, TopP: 1,
-		Seed: 1, Explain: true, NoHealing: true, NoDrafts: true,
+		Seed: 1, Explain: true,
 		Strategy: &pb.Strategy{
 			Granularity: 1, Smoothing: 1, Mask: 1, Blend: 1, Activation: 1, Files: 1, Order: 1, TokenLimit: 1, K: 1,
 			P: half, C: half, Weight: half, Gamma: half, Threshold: half,
@@ -34,8 +34,8 @@ func TestEveryRequestFieldCanBeSet(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The credential names the tenant, and only the evaluation fixes where a prompt starts.
-	request.Tenant, request.PromptStart = "t", 1
+	// The credential names the tenant, and the rest is for measurements, which do not use gRPC.
+	request.Tenant, request.PromptStart, request.NoHealing, request.NoDrafts = "t", 1, true, true
 	for _, value := range []any{request, *request.Strategy} {
 		for field, value := range reflect.ValueOf(value).Fields() {
 			if value.IsZero() {

@@ -100,8 +100,6 @@ func requestFromProto(message *completerv1.CompleteRequest) (completion.Request,
 		Seed:          message.GetSeed(),
 		Reproducible:  message.GetReproducible(),
 		Explain:       message.GetExplain(),
-		NoHealing:     message.GetNoHealing(),
-		NoDrafts:      message.GetNoDrafts(),
 	}, err
 }
 

@@ -12,9 +12,8 @@ import (
 // A generation is a session's index as one upload left it. Its index is never replaced.
 type generation struct {
 	key key
-	// id is the session's in the store.
-	id, number int64
-	index      *ngram.Index
+	version
+	index *ngram.Index
 	// charged is the memory that the cache counts for it, under the cache's lock.
 	charged int64
 }
@@ -137,20 +136,13 @@ func (c *cache) postponed() *generation {
 	return nil
 }
 
-// version identifies a generation without keeping its index alive.
-type version struct {
-	key    key
-	number int64
-}
-
-// versions returns what is held, by session id.
-func (c *cache) versions() map[int64]version {
+// versions says what is held, without keeping its indexes alive.
+func (c *cache) versions() map[key]version {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	versions := make(map[int64]version, len(c.byKey))
+	versions := make(map[key]version, len(c.byKey))
 	for k, element := range c.byKey {
-		held := element.Value.(*generation)
-		versions[held.id] = version{k, held.number}
+		versions[k] = element.Value.(*generation).version
 	}
 	return versions
 }

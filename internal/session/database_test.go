@@ -2,6 +2,8 @@ package session
 
 import (
 	"bytes"
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"completer/internal/session/storetest"
 )
@@ -88,7 +91,85 @@ func TestDefaultStoreIsPrivateAndForgets(t *testing.T) {
 	}
 	equal(t, stored() > 0, true)
 	must(t, r.Delete(t.Context(), "t", "s"))
-	equal(t, stored(), 0)
+	eventually(t, "the text is gone", func() bool { return stored() == 0 })
+}
+
+func TestAReaderDoesNotHoldUpWritersAfterADeletion(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "sessions.db")
+	r := open(t, file, Limits{})
+	r.upload("deleted", files{"a": "x"})
+	r.upload("read", files{"a": "x"})
+	must(t, r.store.read(t.Context(), key{"t", "read"}, func(snapshot) error {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		must(t, r.Delete(ctx, "t", "deleted"))
+		must(t, r.store.scrub(ctx))
+		_, err := r.Upload(ctx, "t", "read", files{"a": "y"}.changes())
+		return err
+	}))
+	eventually(t, "the log is emptied", func() bool {
+		log, err := os.Stat(file + "-wal")
+		return err == nil && log.Size() == 0
+	})
+}
+
+// Neither a power cut nor a nameless temporary file can be seen from here, so this asks SQLite what is in force.
+func TestSQLiteWritesDurablyAndOnlyBesideTheStore(t *testing.T) {
+	r := open(t, filepath.Join(t.TempDir(), "sessions.db"), Limits{})
+	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "fullfsync": "1", "temp_store": "2"} {
+		var got string
+		must(t, r.store.writes.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got))
+		equal(t, pragma+" "+got, pragma+" "+want)
+	}
+}
+
+func TestSweepsDoNotWaitForAnUpload(t *testing.T) {
+	r := open(t, storetest.Postgres(t), Limits{})
+	for _, name := range []string{"uploading", "used", "idle"} {
+		r.upload(name, nil)
+	}
+	ids := []int64{r.cache.peek(key{"t", "uploading"}).id, r.cache.peek(key{"t", "used"}).id}
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	must(t, r.store.write(ctx, func(tx *sql.Tx) error {
+		must(t, (&commit{tx: tx}).lockSession(ctx, key{"t", "uploading"}))
+		later := time.Now().Add(time.Hour)
+		must(t, r.store.markUsed(ctx, ids, later))
+		expired, err := r.store.expire(ctx, later)
+		equal(t, expired, int64(1))
+		return err
+	}))
+}
+
+func TestPostgresTimeoutsAreWorthRetrying(t *testing.T) {
+	r := open(t, storetest.Postgres(t), Limits{})
+	for _, timeout := range []string{"idle_in_transaction_session_timeout", "statement_timeout"} {
+		err := r.store.write(t.Context(), func(tx *sql.Tx) error {
+			_, err := tx.ExecContext(t.Context(), "SET LOCAL "+timeout+" = 1")
+			for err == nil {
+				time.Sleep(10 * time.Millisecond)
+				_, err = tx.ExecContext(t.Context(), "SELECT pg_sleep(0.01)")
+			}
+			return err
+		})
+		if !errors.Is(classify(err), ErrStoreDown) {
+			t.Errorf("%s: got %v", timeout, err)
+		}
+	}
+}
+
+// A standby that was behind takes over, and gives the next upload the number of one that it never saw.
+func TestAGenerationThatIsNumberedAgainIsReadAgain(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, store string) {
+		r := open(t, store, Limits{})
+		r.upload("s", files{"a": "lost"})
+		must(t, r.store.write(t.Context(), func(tx *sql.Tx) error {
+			_, filesErr := tx.ExecContext(t.Context(), "UPDATE files SET content = $1", []byte("next"))
+			_, err := tx.ExecContext(t.Context(), "UPDATE sessions SET updated = updated + 1")
+			return errors.Join(filesErr, err)
+		}))
+		eventually(t, "the index follows", func() bool { return contents(r.index("s"))["a"] == "next" })
+	})
 }
 
 // The folder is a file system of a few megabytes, and the tablespace lies on another. .ci/checks/sessions.sh makes both.

@@ -40,11 +40,11 @@ func (m *Manager) await(ctx context.Context, k key) (*generation, error) {
 	}
 }
 
-// catchUp returns once memory reflects a write that has just been committed. The load that it joins may have read the
-// store before the write, which fresh tells; the next one cannot have.
-func (m *Manager) catchUp(ctx context.Context, k key, fresh func(*generation) bool) error {
+// catchUp returns once memory reflects a write that has just been committed, and the version that it left, if any. The
+// load that it joins may have read the store before the write; the next one cannot have.
+func (m *Manager) catchUp(ctx context.Context, k key, written version) error {
 	loaded, err := m.await(ctx, k)
-	if err != nil || !fresh(loaded) {
+	if err != nil || !loaded.follows(written) {
 		_, err = m.await(ctx, k)
 	}
 	if errors.Is(err, fault.ErrNoSession) {
@@ -72,8 +72,7 @@ func (m *Manager) load(ctx context.Context, k key) (*generation, error) {
 	start := time.Now()
 	var d delta
 	err := m.store.read(ctx, k, func(now snapshot) (err error) {
-		// A generation goes back when the database is restored from a backup.
-		if held == nil || held.id != now.id || held.number > now.Generation {
+		if held == nil || !now.version().follows(held.version) {
 			held = &generation{index: m.config.Empty}
 		}
 		d, err = m.readDelta(ctx, held, now)
@@ -171,5 +170,5 @@ func (m *Manager) build(k key, from *ngram.Index, d delta) *generation {
 	start := time.Now()
 	index := from.Patch(d.put, d.remove)
 	m.config.Stages.Observe(metrics.NgramBuild, time.Since(start))
-	return &generation{key: k, id: d.to.id, number: d.to.Generation, index: index}
+	return &generation{key: k, version: d.to.version(), index: index}
 }

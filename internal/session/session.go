@@ -134,6 +134,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	m.life, m.end = context.WithCancel(context.WithoutCancel(ctx))
 	m.tenders.Go(func() { m.every(pollInterval, "looking for other replicas' uploads", m.poll) })
 	m.tenders.Go(func() { m.every(pollInterval, "compacting an index", m.compact) })
+	m.tenders.Go(func() { m.every(pollInterval, "overwriting deleted sessions", store.scrub) })
 	m.tenders.Go(func() { m.every(m.sweepInterval(), "recording use and expiring sessions", m.sweep) })
 	return m, nil
 }
@@ -199,13 +200,11 @@ func (m *Manager) Delete(ctx context.Context, tenant, name string) error {
 	if err != nil {
 		return err
 	}
-	id, err := m.store.delete(ctx, k)
-	if err != nil {
+	if err := m.store.delete(ctx, k); err != nil {
 		return m.explain(ctx, err)
 	}
 	m.cache.drop(k)
-	err = m.catchUp(ctx, k, func(loaded *generation) bool { return loaded.id != id })
-	return m.explain(ctx, err)
+	return m.explain(ctx, m.catchUp(ctx, k, version{}))
 }
 
 // Usage returns how many indexes are in memory, and their size.

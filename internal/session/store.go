@@ -22,6 +22,17 @@ type record struct {
 	Info
 }
 
+// version identifies a generation. Its number alone would not: a database that is restored from a backup, or fails over
+// to a standby that was behind, gives the same number again.
+type version struct{ id, number, updated int64 }
+
+func (r record) version() version { return version{r.id, r.Generation, r.Updated.UnixMilli()} }
+
+// follows reports whether v is the earlier version, or can have come from it.
+func (v version) follows(earlier version) bool {
+	return v == earlier || v.id == earlier.id && v.number > earlier.number
+}
+
 const recordColumns = "id, name, generation, files, bytes, updated"
 
 func scanRecord(row interface{ Scan(...any) error }) (r record, err error) {
@@ -160,16 +171,15 @@ func (s *store) list(ctx context.Context, tenant string) (infos []Info, err erro
 	return infos, err
 }
 
-// generations returns the current generation of each of the sessions that still exists.
-func (s *store) generations(ctx context.Context, ids []int64) (map[int64]int64, error) {
-	current := make(map[int64]int64, len(ids))
+// versions returns the current version of each of the sessions that still exists.
+func (s *store) versions(ctx context.Context, ids []int64) (map[version]bool, error) {
+	current := make(map[version]bool, len(ids))
 	for batch := range slices.Chunk(ids, 4*batchRows) {
 		var args arguments
-		query := "SELECT id, generation FROM sessions WHERE id IN " + bind(&args, batch...)
+		query := "SELECT " + recordColumns + " FROM sessions WHERE id IN " + bind(&args, batch...)
 		err := eachRow(ctx, s.reads, query, args, func(rows *sql.Rows) error {
-			var id, generation int64
-			err := rows.Scan(&id, &generation)
-			current[id] = generation
+			found, err := scanRecord(rows)
+			current[found.version()] = true
 			return err
 		})
 		if err != nil {
@@ -179,30 +189,12 @@ func (s *store) generations(ctx context.Context, ids []int64) (map[int64]int64, 
 	return current, nil
 }
 
-func (s *store) delete(ctx context.Context, k key) (id int64, err error) {
-	err = s.write(ctx, func(tx *sql.Tx) error {
-		const query = "DELETE FROM sessions WHERE tenant = $1 AND name = $2 RETURNING " + recordColumns
-		deleted, err := scanRecord(tx.QueryRowContext(ctx, query, k.tenant, k.name))
-		id = deleted.id
-		return err
-	})
-	if err == nil {
-		s.scrub(ctx)
-	}
-	return id, err
-}
-
-// scrub may fail without harm: the deletion stands, and later writes cover what is left of it.
-func (s *store) scrub(ctx context.Context) {
-	if s.afterDelete != "" {
-		_, _ = s.writes.ExecContext(ctx, s.afterDelete)
-	}
-}
-
+// markUsed passes over the sessions that another transaction has locked, which marks or deletes them itself. Waiting for
+// one would hold up uploads to all those that it had locked so far, and two replicas could deadlock.
 func (s *store) markUsed(ctx context.Context, ids []int64, now time.Time) error {
 	for batch := range slices.Chunk(ids, 4*batchRows) {
 		args := arguments{now.UnixMilli()}
-		query := "UPDATE sessions SET used = $1 WHERE id IN " + bind(&args, batch...)
+		query := "UPDATE sessions SET used = $1 WHERE id IN (SELECT id FROM sessions WHERE id IN " + bind(&args, batch...) + s.skipLocked + ")"
 		if _, err := s.writes.ExecContext(ctx, query, args...); err != nil {
 			return err
 		}
@@ -210,15 +202,27 @@ func (s *store) markUsed(ctx context.Context, ids []int64, now time.Time) error 
 	return nil
 }
 
-// expire deletes the sessions last used before a time, and returns how many.
+// expire deletes the sessions last used before a time, and returns how many. One that is locked is in use.
 func (s *store) expire(ctx context.Context, before time.Time) (int64, error) {
-	result, err := s.writes.ExecContext(ctx, "DELETE FROM sessions WHERE used < $1", before.UnixMilli())
+	return s.deleteWhere(ctx, "id IN (SELECT id FROM sessions WHERE used < $1"+s.skipLocked+")", before.UnixMilli())
+}
+
+func (s *store) delete(ctx context.Context, k key) error {
+	deleted, err := s.deleteWhere(ctx, "tenant = $1 AND name = $2", k.tenant, k.name)
+	if err == nil && deleted == 0 {
+		return fault.ErrNoSession
+	}
+	return err
+}
+
+func (s *store) deleteWhere(ctx context.Context, condition string, args ...any) (int64, error) {
+	result, err := s.writes.ExecContext(ctx, "DELETE FROM sessions WHERE "+condition, args...)
 	if err != nil {
 		return 0, err
 	}
 	deleted, err := result.RowsAffected()
 	if deleted > 0 {
-		s.scrub(ctx)
+		s.deleted.Store(true)
 	}
 	return deleted, err
 }

@@ -3,8 +3,6 @@ package session
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"completer/internal/fault"
@@ -45,13 +43,17 @@ func (m *Manager) poll(ctx context.Context) error {
 	defer cancel()
 	m.cache.remeasure()
 	held := m.cache.versions()
-	current, err := m.store.generations(ctx, slices.Collect(maps.Keys(held)))
+	var ids []int64
+	for _, v := range held {
+		ids = append(ids, v.id)
+	}
+	current, err := m.store.versions(ctx, ids)
 	if err != nil {
 		return err
 	}
-	for id, version := range held {
-		if current[id] != version.number {
-			m.start(version.key)
+	for k, v := range held {
+		if !current[v] {
+			m.start(k)
 		}
 	}
 	return nil
@@ -67,7 +69,7 @@ func (m *Manager) compact(ctx context.Context) error {
 			if held == nil {
 				return nil
 			}
-			compacted = &generation{key: held.key, id: held.id, number: held.number, index: held.index.Update(nil, nil)}
+			compacted = &generation{key: held.key, version: held.version, index: held.index.Update(nil, nil)}
 			m.compacted.Store(compacted)
 		}
 		if m.cache.peek(compacted.key) == nil {

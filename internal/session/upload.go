@@ -38,9 +38,7 @@ func (m *Manager) Upload(ctx context.Context, tenant, name string, changes iter.
 		return Result{}, err
 	}
 	m.cache.use(k)
-	err = m.catchUp(ctx, k, func(loaded *generation) bool {
-		return loaded.id == stored.id && loaded.number >= stored.Generation
-	})
+	err = m.catchUp(ctx, k, stored.version())
 	return Result{Info: stored.Info, Skipped: skipped}, m.explain(ctx, err)
 }
 

@@ -91,7 +91,7 @@ type neighbourhood struct {
 // Near returns an index of the files that are the fewest folders away, and among those, first by path. Building it
 // takes time in proportion to their tokens. The generation keeps the latest.
 func (x *Index) Near(n Nearby) *Index {
-	if latest := x.derived.near.Load(); latest != nil && latest.Nearby == n {
+	if latest := x.near.Load(); latest != nil && latest.Nearby == n {
 		return latest.index
 	}
 	var files []File
@@ -104,7 +104,7 @@ func (x *Index) Near(n Nearby) *Index {
 		files, room = append(files, file.File), room-len(file.Tokens)
 	}
 	near := x.Empty().Update(files, nil)
-	x.derived.near.Store(&neighbourhood{n, near})
+	x.near.Store(&neighbourhood{n, near})
 	return near
 }
 

@@ -20,6 +20,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 )
 
 // File is a project's file. Its tokens are ids of the index's vocabulary.
@@ -31,8 +32,11 @@ type File struct {
 // Index is one immutable generation of a project.
 type Index struct {
 	vocabulary *Vocabulary
-	parts      []part
-	derived    derived
+	// parts rise in weight.
+	parts []part
+	// kept and near hold what was worked out on demand, for the few strategies that need it.
+	kept keeper
+	near atomic.Pointer[neighbourhood]
 	// postponed is set if Patch left a merge or a rebuild undone.
 	postponed bool
 }
@@ -234,9 +238,12 @@ func (x *Index) Len() int {
 // Size returns the bytes that the generation holds, without the vocabulary. It grows when Near or
 // Counter.Continuations keeps a result.
 func (x *Index) Size() int64 {
-	size := x.derived.size()
+	size := x.kept.bytes.Load()
+	if near := x.near.Load(); near != nil {
+		size += near.index.Size()
+	}
 	for _, p := range x.parts {
-		size += p.bytes + int64(len(p.dead))
+		size += p.bytes + p.kept.bytes.Load() + int64(len(p.dead))
 		for _, ghost := range p.ghosts {
 			size += ghost.bytes
 		}

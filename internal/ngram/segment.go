@@ -21,6 +21,7 @@ type segment struct {
 	// uniform sample of the one before.
 	tiers [][]int32
 	bytes int64
+	kept  keeper
 }
 
 const (

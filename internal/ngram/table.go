@@ -61,9 +61,20 @@ func (m mark) follower(unit Unit, next, end, length int32) (token int32, ok bool
 // child narrows a frequent node to the positions whose context goes on, leftwards, with token.
 func (t *table) child(n node, token int32) node {
 	order := t.order[n.lo:n.hi]
-	lo := sort.Search(len(order), func(i int) bool { return t.text[order[i]-n.depth-1] >= token })
-	size := sort.Search(len(order)-lo, func(i int) bool { return t.text[order[lo+i]-n.depth-1] > token })
-	return node{n.lo + int32(lo), n.lo + int32(lo+size), n.depth + 1}
+	n.lo += int32(sort.Search(len(order), func(i int) bool { return t.text[order[i]-n.depth-1] >= token }))
+	return t.firstChild(n, token)
+}
+
+// firstChild is child for a token that none in the node is below. Each probe misses the cache and most children are
+// small, so it looks near the start first.
+func (t *table) firstChild(n node, token int32) node {
+	order := t.order[n.lo:n.hi]
+	past := func(i int) bool { return t.text[order[i]-n.depth-1] > token }
+	reach := 1
+	for reach < len(order) && !past(reach) {
+		reach *= 16
+	}
+	return node{n.lo, n.lo + int32(sort.Search(min(reach, len(order)), past)), n.depth + 1}
 }
 
 func (t *table) size() int64 {

@@ -21,12 +21,11 @@ func (m mask) retrieve(r *ranking) run {
 		const rounding = 1e-6 // nine in ten is 0.9, though not as a float32
 		enough := (m.parameter - rounding) * float64(kernel.Sum(r.probs))
 		return r.take(func(taken, next run) bool {
-			return m.parameter == 1 || taken.mass+next.mass-float64(next.low) < enough
+			return m.parameter == 1 || taken.mass+next.mass-next.low() < enough
 		})
 	}
 	return r.take(func(taken, next run) bool {
-		return float64(next.high) > m.parameter*float64(taken.low) &&
-			(next.size == 1 || float64(next.low) > m.parameter*float64(next.high))
+		return next.high() > m.parameter*taken.low() && (next.size == 1 || next.low() > m.parameter*next.high())
 	})
 }
 
@@ -48,6 +47,12 @@ type selection struct {
 	buffers    buffers
 }
 
+// buffers holds copies of some of an estimate's entries.
+type buffers struct {
+	tokens           []int32
+	ngramOf, modelOf []float32
+}
+
 // rest is a set of tokens: all of them, those that end the unit, the start of the model's ranking, or none.
 type rest struct {
 	all    bool
@@ -56,7 +61,7 @@ type rest struct {
 }
 
 func (r *rest) holds(token int32, p float32) bool {
-	return r.all || int(token) < len(r.enders) && r.enders[token] > 0 || r.top.size > 0 && r.top.holds(token, p)
+	return r.all || int(token) < len(r.enders) && r.enders[token] > 0 || r.top.holds(token, p)
 }
 
 type selectionKey struct {
@@ -95,10 +100,12 @@ func (s *selection) keepNgrams(e *estimate, top run) {
 	if s.retrieved = top.size; end > 0 && top.holds(int32(n), end) {
 		s.endShare, s.rest.enders, s.modelMass = float64(end), e.enders, e.endMass
 	}
+	if s.rest.enders == nil {
+		s.modelMass = float64(kernel.Sum(s.modelOf))
+		return
+	}
 	for i, token := range s.tokens {
-		if !s.rest.holds(token, s.modelOf[i]) {
-			s.modelMass += float64(s.modelOf[i])
-		}
+		s.modelMass += float64(s.modelOf[i] * (1 - s.rest.enders[token]))
 	}
 }
 
@@ -115,18 +122,20 @@ func (s *selection) keepModels(e *estimate, top run) {
 // keep copies those of the estimate's first n tokens that top holds. They were ranked by probs, under the given
 // indices or else their own.
 func (s *selection) keep(e *estimate, n int, top run, probs []float32, indices []int32) {
-	b := s.buffers.reset()
+	b, kept := &s.buffers, 0
+	places := resize(b.tokens, n)
 	for i, p := range probs[:n] {
-		if p < top.low {
-			continue
-		}
 		index := int32(i)
-		if indices != nil {
+		if places[kept] = index; indices != nil {
 			index = indices[i]
 		}
-		if top.holds(index, p) {
-			b.add(e, i)
+		if top.holds(index, p) { // with so little in it, this needs no branch, which would often be mispredicted
+			kept++
 		}
+	}
+	b.tokens, b.ngramOf, b.modelOf = places[:kept], resize(b.ngramOf, kept), resize(b.modelOf, kept)
+	for at, i := range b.tokens {
+		b.tokens[at], b.ngramOf[at], b.modelOf[at] = e.tokens[i], e.ngram.probs[i], e.model[i]
 	}
 	s.tokens, s.ngramOf, s.modelOf = b.tokens, b.ngramOf, b.modelOf
 }

@@ -73,7 +73,7 @@ func (o Outcome) Prob(token int32) float32 {
 		return p
 	}
 	if i, ok := slices.BinarySearch(o.kept.tokens, token); ok {
-		return o.probAt(i)
+		return mixed(o.modelScale, o.kept.modelOf[i], o.ngramScale, o.kept.ngramOf[i])
 	}
 	if o.kept.rest.holds(token, p) {
 		return float32(o.modelScale * float64(p))
@@ -81,8 +81,8 @@ func (o Outcome) Prob(token int32) float32 {
 	return 0
 }
 
-func (o Outcome) probAt(i int) float32 {
-	return float32(o.modelScale*float64(o.kept.modelOf[i]) + o.ngramScale*float64(o.kept.ngramOf[i]))
+func mixed(modelScale float64, model float32, ngramScale float64, ngram float32) float32 {
+	return float32(modelScale*float64(model) + ngramScale*float64(ngram))
 }
 
 // Retrieved returns how many tokens the mask took, with End as one. It is zero if no mask applied.
@@ -144,8 +144,9 @@ func (o Outcome) write() {
 		return
 	}
 	o.writeRest()
+	probs, modelOf, ngramOf := o.model.probs, o.kept.modelOf, o.kept.ngramOf
 	for i, token := range o.kept.tokens {
-		o.model.probs[token] = o.probAt(i)
+		probs[token] = mixed(o.modelScale, modelOf[i], o.ngramScale, ngramOf[i])
 	}
 }
 

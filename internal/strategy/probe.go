@@ -95,11 +95,11 @@ func (p *Probe) Outcome(rule *Rule) Outcome {
 	}
 	s := p.selection(rule.source, rule.mask, e)
 	weight := rule.blend.weight(rule.mask, p.lookup(rule.source.query).count)
-	if s.ngramMass == 0 { // the mask would leave nothing
-		if rule.blend.kind == NoBlend {
-			return idle
-		}
+	if s.ngramMass == 0 && rule.blend.kind != NoBlend { // the mask would leave nothing
 		s = p.selection(rule.source, mask{kind: NoMask}, e)
+	}
+	if s.ngramMass == 0 {
+		return idle
 	}
 	return s.mix(weight)
 }

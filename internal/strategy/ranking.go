@@ -1,7 +1,6 @@
 package strategy
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -17,10 +16,22 @@ type ranking struct {
 	probs []float32
 	// head holds the first entries, once asked for.
 	head []int32
-	// order holds all the entries by bucket once they are dealt, and ends says where each bucket ends.
-	order, ends []int32
-	saved       []float32
+	// order holds the head's entries once a mask has asked, and then the others by bucket once they are dealt. ends says
+	// where each bucket ends.
+	order []entry
+	ends  []int32
 }
+
+// entry is an index and its probability, packed so that the lower entry ranks first.
+type entry uint64
+
+func entryOf(i int32, p float32) entry { return entry(^math.Float32bits(p))<<32 | entry(uint32(i)) }
+
+func (e entry) index() int32  { return int32(e) }
+func (e entry) prob() float32 { return math.Float32frombits(^uint32(e >> 32)) }
+
+// bucket numbers the buckets from the highest probabilities, which are below 2, down.
+func (e entry) bucket() entry { return e >> (32 + bucketShift) % buckets }
 
 const (
 	headSize = 32
@@ -53,59 +64,57 @@ func (r *ranking) lead() (top, margin float64) {
 
 // run sums up some entries that are next to each other in the ranking.
 type run struct {
-	size      int
-	mass      float64
-	low, high float32
-	// last is the index of the entry that ranks last.
-	last int32
+	size        int
+	mass        float64
+	first, last entry
 }
 
-func (r *ranking) summarise(entries []int32) run {
-	sum := run{size: len(entries), low: math.MaxFloat32}
-	for _, i := range entries {
-		p := r.probs[i]
-		if p < sum.low || p == sum.low && i > sum.last {
-			sum.low, sum.last = p, i
-		}
-		if p > sum.high {
-			sum.high = p
-		}
-		sum.mass += float64(p)
+func summarise(entries []entry) run {
+	first, last, mass := entries[0], entries[0], 0.0
+	for _, e := range entries {
+		first, last, mass = min(first, e), max(last, e), mass+float64(e.prob())
 	}
-	return sum
+	return run{len(entries), mass, first, last}
 }
 
-// holds says whether an entry ranks no later than the run's last.
-func (u run) holds(i int32, p float32) bool { return p > u.low || p == u.low && i <= u.last }
+func (u run) high() float64 { return float64(u.first.prob()) }
+func (u run) low() float64  { return float64(u.last.prob()) }
 
-// take returns the start of the ranking that goes on as far as more allows. It always has the first entry, and never
-// one of probability zero. More says whether every entry of next should follow those taken; for several entries, it
+// holds says whether an entry ranks no later than the run's last. The empty run holds none.
+func (u run) holds(i int32, p float32) bool { return entryOf(i, p) <= u.last }
+
+// take returns the start of the ranking that goes on as far as more allows. It has no entry of probability zero, and
+// otherwise always the first. More says whether every entry of next should follow those taken; for several entries, it
 // may say no when unsure.
 func (r *ranking) take(more func(taken, next run) bool) run {
-	var taken run
-	add := func(entries []int32) bool {
-		next := r.summarise(entries)
-		if next.low == 0 || (taken.size > 0 || next.size > 1) && !more(taken, next) {
+	head := r.first()
+	if len(r.order) == 0 {
+		for _, i := range head {
+			r.order = append(r.order, entryOf(i, r.probs[i]))
+		}
+	}
+	taken := run{first: r.order[0]}
+	add := func(entries []entry) bool {
+		next := summarise(entries)
+		if next.low() == 0 || taken.size > 0 && !more(taken, next) {
 			return false
 		}
-		taken = run{taken.size + next.size, taken.mass + next.mass, next.low, max(taken.high, next.high), next.last}
+		taken.size, taken.mass, taken.last = taken.size+next.size, taken.mass+next.mass, next.last
 		return true
 	}
-	addEach := func(sorted []int32) bool {
-		return !slices.ContainsFunc(sorted, func(i int32) bool { return !add([]int32{i}) })
+	addEach := func(sorted []entry) bool {
+		return !slices.ContainsFunc(sorted, func(e entry) bool { return !add([]entry{e}) })
 	}
-	if !addEach(r.first()) || taken.size == len(r.probs) {
+	if !addEach(r.order[:len(head)]) || taken.size == len(r.probs) {
 		return taken
 	}
 	r.deal(taken)
-	start := int32(0)
 	for _, end := range r.ends {
-		bucket := r.order[start:end]
-		if start = end; len(bucket) == 0 || add(bucket) {
+		bucket := r.order[taken.size:end]
+		if len(bucket) == 0 || add(bucket) {
 			continue
 		}
-		slices.SortFunc(bucket, func(a, b int32) int { return cmp.Or(cmp.Compare(r.probs[b], r.probs[a]), cmp.Compare(a, b)) })
-		if !addEach(bucket) {
+		if slices.Sort(bucket); !addEach(bucket) {
 			break
 		}
 	}
@@ -114,48 +123,33 @@ func (r *ranking) take(more func(taken, next run) bool) run {
 
 // clearAfter sets every entry to zero but the first n, which take must have gone through.
 func (r *ranking) clearAfter(n int) {
-	inHead := min(n, len(r.head))
-	kept := [][]int32{r.head[:inHead], r.order[:n-inHead]}
-	r.saved = r.saved[:0]
-	for _, entries := range kept {
-		for _, i := range entries {
-			r.saved = append(r.saved, r.probs[i])
-		}
-	}
 	clear(r.probs)
-	saved := r.saved
-	for _, entries := range kept {
-		for at, i := range entries {
-			r.probs[i] = saved[at]
-		}
-		saved = saved[len(entries):]
+	for _, e := range r.order[:n] {
+		r.probs[e.index()] = e.prob()
 	}
 }
 
-// deal sorts the entries that are above zero and not in the head into buckets.
+// deal sorts the entries that are not in the head into buckets.
 func (r *ranking) deal(head run) {
-	if len(r.order) > 0 {
+	if len(r.order) > head.size {
 		return
 	}
-	r.order, r.ends = resize(r.order, len(r.probs)), resize(r.ends, buckets)
-	next := (*[buckets]int32)(r.ends)
+	r.order, r.ends = slices.Grow(r.order, len(r.probs)-head.size)[:len(r.probs)], resize(r.ends, buckets)
+	order, next := r.order, (*[buckets]int32)(r.ends)
 	clear(r.ends)
 	for i, p := range r.probs {
-		if p > 0 && !head.holds(int32(i), p) {
-			next[bucketOf(p)]++
+		if e := entryOf(int32(i), p); e > head.last {
+			next[e.bucket()]++
 		}
 	}
-	start := int32(0)
+	start := int32(head.size)
 	for bucket, size := range next {
 		next[bucket], start = start, start+size
 	}
 	for i, p := range r.probs {
-		if bucket := bucketOf(p); p > 0 && !head.holds(int32(i), p) {
-			r.order[next[bucket]] = int32(i)
-			next[bucket]++
+		if e := entryOf(int32(i), p); e > head.last {
+			order[next[e.bucket()]] = e
+			next[e.bucket()]++
 		}
 	}
 }
-
-// bucketOf numbers the buckets from the highest probabilities, which are below 2, down.
-func bucketOf(p float32) uint32 { return ^math.Float32bits(p) >> bucketShift % buckets }

@@ -67,7 +67,8 @@ type smoother struct {
 	slots []int32
 }
 
-// smooth returns the n-gram's distribution, by rising token. Stupid back-off's scores do not sum to 1.
+// smooth returns the n-gram's distribution, by rising token. The caller may change the probabilities. Stupid
+// back-off's do not sum to 1.
 func (s *smoother) smooth(smoothing Smoothing, l *lookup) ([]int32, []float32) {
 	switch smoothing {
 	case Katz:
@@ -107,7 +108,8 @@ func (s *smoother) longestSeen(l *lookup) ([]int32, []float32) {
 		}
 	}
 	u := l.counter.unigram(false)
-	return u.tokens, u.probs
+	s.probs = append(s.probs[:0], u.probs...)
+	return u.tokens, s.probs
 }
 
 // fold starts from the unigram, and lets raise turn each order's distribution into the next, as far as the context

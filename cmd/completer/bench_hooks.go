@@ -28,7 +28,7 @@ func (*benchHooksCmd) Help() string {
 
 Example:
 
-	completer bench hooks "$(go env GOROOT)" --model HuggingFaceTB/SmolLM2-135M`
+	completer bench hooks "$(go env GOROOT)/src" --model HuggingFaceTB/SmolLM2-135M`
 }
 
 func (c *benchHooksCmd) Run(ctx context.Context) error {
@@ -64,11 +64,10 @@ func (c *benchHooksCmd) Run(ctx context.Context) error {
 }
 
 func indexTable(projects []bench.HooksProject) *report.Table {
-	table := &report.Table{Header: []string{"Project", "Files", "Tokens", "Index / source", "Build", "Update", "p95", "max"}}
-	ms := func(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1e3) }
+	table := &report.Table{Header: []string{"Project", "Files", "Tokens", "Index / source", "Build"}}
 	for _, p := range projects {
 		table.Add(projectSize(p), fmt.Sprint(p.Files), fmt.Sprint(p.Tokens), fmt.Sprintf("%.1f", float64(p.IndexBytes)/float64(p.Bytes)),
-			ms(p.Build), ms(p.Update.Median), ms(p.Update.P95), ms(p.Update.Max))
+			fmt.Sprintf("%.2f s", p.Build.Seconds()))
 	}
 	return table
 }
@@ -81,12 +80,12 @@ func hooksTable(result bench.HooksResult) *report.Table {
 		Header:  []string{"Strategy"},
 	}
 	for _, p := range result.Projects {
-		table.Header = append(table.Header, projectSize(p), "first use")
+		table.Header = append(table.Header, projectSize(p), "first use", "after an upload")
 	}
 	for _, i := range hooksToShow(result.Projects[0].Hooks) {
 		row := []string{result.Projects[0].Hooks[i].Name}
 		for _, p := range result.Projects {
-			row = append(row, microseconds(p.Hooks[i].Typing), microseconds(p.Hooks[i].FirstUse))
+			row = append(row, microseconds(p.Hooks[i].Typing), microseconds(p.Hooks[i].FirstUse), microseconds(p.Hooks[i].AfterUpload))
 		}
 		table.Add(row...)
 	}

@@ -19,7 +19,7 @@ type benchSyncCmd struct {
 }
 
 func (*benchSyncCmd) Help() string {
-	return `It starts its own server, and times it through gRPC on loopback. An update is the upload of one edited file, and a save the same through --watch.
+	return `It starts its own servers, and times them through gRPC on loopback. An update is the upload of one edited file, a save the same through --watch, and replica the time until a second server has it.
 
 Example:
 
@@ -46,13 +46,14 @@ func (c *benchSyncCmd) Run(ctx context.Context) error {
 
 func printSyncResults(results []bench.SyncResult) error {
 	table := report.Table{Header: []string{
-		"Project", "Files", "First sync", "Unchanged", "After restart", "Update", "p95", "max", "Save", "Memory held",
+		"Project", "Files", "First sync", "Unchanged", "After restart", "Update", "p95", "max", "its file", "Save", "Replica, max", "Memory held",
 	}}
 	megabytes := func(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/1e6) }
 	ms := func(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1e3) }
 	for _, r := range results {
 		table.Add(megabytes(r.Bytes), fmt.Sprint(r.Files), ms(r.First), ms(r.Unchanged), ms(r.Restarted),
-			ms(r.Update.Median), ms(r.Update.P95), ms(r.Update.Max), ms(r.Save.Median), megabytes(r.HeldBytes))
+			ms(r.Update.Median), ms(r.Update.P95), ms(r.Update.Max), fmt.Sprint(r.SlowestBytes/1000, " KB"),
+			ms(r.Save.Median), ms(r.Replica.Max), megabytes(r.HeldBytes))
 	}
 	return table.WriteText(os.Stdout)
 }

@@ -43,18 +43,16 @@ type HooksProject struct {
 	Bytes, IndexBytes int64
 	Files, Tokens     int
 	Build             time.Duration
-	// Update is the replacement of one file. The hooks are timed on the generation after these updates.
-	Update SyncSpread
-	Hooks  []HookCost
+	Hooks             []HookCost
 }
 
 // HookCost is a strategy's mean time for a token. It includes starting the hook, once for each line.
 type HookCost struct {
 	Name   string
 	Preset bool
-	// Typing is the cost after the first request in a file. FirstUse, measured for presets, is that of a
-	// generation's first lines, and includes whatever the generation works out once and keeps.
-	Typing, FirstUse time.Duration
+	// Typing is the cost after the first request in a file. The others, measured for presets, include whatever the
+	// index works out once and keeps: FirstUse is that of its very first lines, and AfterUpload of a later generation's.
+	Typing, FirstUse, AfterUpload time.Duration
 }
 
 // Hooks times the index, and each strategy on the model's real distributions along the same lines of each project.
@@ -102,21 +100,19 @@ func (p *HooksProject) index(pieces []string, files []ngram.File) *ngram.Index {
 	start := time.Now()
 	index = index.Update(files, nil)
 	p.Build, p.IndexBytes = time.Since(start), index.Size()
-	var took []time.Duration
 	for i := range saves {
-		start := time.Now()
 		index = index.Update([]ngram.File{files[i*len(files)/saves]}, nil)
-		took = append(took, time.Since(start))
 	}
-	p.Update = newSyncSpread(took)
 	return index
 }
 
 func timeHooks(ctx context.Context, c HooksConfig, sample *hookSample, index *ngram.Index) (costs []HookCost, err error) {
 	for _, p := range c.Presets.All() {
 		if p.Strategy != nil && ctx.Err() == nil {
-			costs = append(costs, HookCost{Name: p.Name, Preset: true, FirstUse: sample.time(p.Strategy, index, 0)})
-			costs[len(costs)-1].Typing = sample.time(p.Strategy, index, 1)
+			costs = append(costs, HookCost{
+				Name: p.Name, Preset: true, FirstUse: sample.time(p.Strategy, index, 0), Typing: sample.time(p.Strategy, index, 1),
+				AfterUpload: sample.time(p.Strategy, index.Update([]ngram.File{{Path: "uploaded"}}, nil), 0),
+			})
 		}
 	}
 	for _, spec := range combinations(c.Combinations) {
@@ -126,7 +122,7 @@ func timeHooks(ctx context.Context, c HooksConfig, sample *hookSample, index *ng
 		}
 		cost := HookCost{Name: spec.name}
 		if spec.Smoothing == strategy.KneserNey && spec.Mask == strategy.NoMask {
-			sample.time(rule, index, 0) // the generation keeps these counts, for every mask
+			sample.time(rule, index, 0) // the index keeps these counts, for every mask
 		}
 		cost.Typing = sample.time(rule, index, 1)
 		costs = append(costs, cost)

@@ -6,13 +6,18 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"completer/client"
+	"completer/internal/access"
 	"completer/internal/server"
+	"completer/internal/session"
 	"completer/internal/source"
 	completerv1 "completer/proto/completer/v1"
 )
@@ -27,8 +32,12 @@ type SyncResult struct {
 	Restarted time.Duration `json:"restarted"`
 	// Update is the upload of one edited file, until it is on disk and indexed.
 	Update SyncSpread `json:"update"`
+	// SlowestBytes is the size of the file whose update took longest.
+	SlowestBytes int `json:"slowest_bytes"`
 	// Save is from writing a file in a watched folder until the same.
 	Save SyncSpread `json:"save"`
+	// Replica is from the start of an upload until another server on the same store has indexed it.
+	Replica SyncSpread `json:"replica"`
 	// HeldBytes is the live heap that the first sync adds.
 	HeldBytes int64 `json:"held_bytes"`
 }
@@ -43,6 +52,8 @@ type SyncSpread struct {
 const (
 	syncUpdates = 200
 	syncSaves   = 10
+	// syncPatience is how long another replica may take before it is given up.
+	syncPatience = time.Minute
 )
 
 // Sync measures a project of the given size, drawn from the files of corpus. It starts its own servers from config,
@@ -53,15 +64,17 @@ func Sync(ctx context.Context, config server.Config, corpus string, bytes int64)
 		return SyncResult{}, err
 	}
 	defer os.RemoveAll(scratch)
+	if config.Store == session.InMemory {
+		return SyncResult{}, errors.New("two servers cannot share a --store in memory; name a file or a postgres:// URL")
+	}
 	config.Listen, config.Store = "127.0.0.1:0", cmp.Or(config.Store, filepath.Join(scratch, "sessions.db"))
 	r := syncRun{config: config, dir: filepath.Join(scratch, "project"), session: "bench-" + rand.Text()}
 	if r.paths, err = drawProject(r.dir, corpus, bytes); err != nil {
 		return SyncResult{}, err
 	}
-	err = r.withServer(ctx, r.first, r.timed(&r.result.Unchanged), r.updates, r.saves)
-	if err == nil {
-		err = r.withServer(ctx, r.timed(&r.result.Restarted), r.delete)
-	}
+	err = r.withServer(ctx, r.first, r.timed(&r.result.Unchanged), r.updates, r.saves, func(ctx context.Context) error {
+		return r.withServer(ctx, r.timed(&r.result.Restarted), r.follows(r.client), r.delete)
+	})
 	return r.result, err
 }
 
@@ -69,12 +82,18 @@ type syncRun struct {
 	config       server.Config
 	dir, session string
 	// paths lists the project's files in random order.
-	paths  []string
-	client *client.Client
-	result SyncResult
+	paths []string
+	// client and sessions are those of the server that was started last.
+	client   *client.Client
+	sessions *session.Manager
+	result   SyncResult
 }
 
 func (r *syncRun) withServer(ctx context.Context, steps ...func(context.Context) error) (err error) {
+	r.config.Routes = func(backend *server.Backend) http.Handler {
+		r.sessions = backend.Sessions
+		return http.NotFoundHandler()
+	}
 	running, err := server.Start(ctx, r.config)
 	if err != nil {
 		return err
@@ -123,23 +142,25 @@ func (r *syncRun) edit(n int) (source.File, time.Time, error) {
 
 // updates edits a different file each time, which is the hardest order for the index.
 func (r *syncRun) updates(ctx context.Context) error {
-	var took []time.Duration
+	var took []float64
 	for n := range syncUpdates {
 		file, start, err := r.edit(n)
 		if err == nil {
-			err = r.upload(ctx, file)
+			err = r.upload(ctx, r.client, file)
 		}
 		if err != nil {
 			return err
 		}
-		took = append(took, time.Since(start))
+		if took = append(took, float64(time.Since(start))); took[n] == slices.Max(took) {
+			r.result.SlowestBytes = len(file.Content)
+		}
 	}
 	r.result.Update = newSyncSpread(took)
 	return nil
 }
 
-func (r *syncRun) upload(ctx context.Context, file source.File) error {
-	stream, err := r.client.UploadFiles(ctx)
+func (r *syncRun) upload(ctx context.Context, to *client.Client, file source.File) error {
+	stream, err := to.UploadFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -153,12 +174,12 @@ func (r *syncRun) upload(ctx context.Context, file source.File) error {
 func (r *syncRun) saves(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var took []time.Duration
+	var took []float64
 	var saved time.Time
 	var failure error
 	err := r.client.Watch(ctx, r.session, r.dir, func(_ client.Report, err error) {
 		if !saved.IsZero() {
-			took = append(took, time.Since(saved))
+			took = append(took, float64(time.Since(saved)))
 		}
 		if failure = err; failure == nil && len(took) < syncSaves {
 			_, saved, failure = r.edit(syncUpdates + len(took))
@@ -174,12 +195,50 @@ func (r *syncRun) saves(ctx context.Context) error {
 	return failure
 }
 
+// follows returns a step that uploads new files to another server, and waits for each in this one's index. Each upload
+// comes just after this server has looked at the store, which is the worst moment.
+func (r *syncRun) follows(other *client.Client) func(context.Context) error {
+	return func(ctx context.Context) error {
+		var took []float64
+		for n := range syncSaves {
+			file, start, err := r.edit(n)
+			if file.Path += fmt.Sprint(".", n); err == nil {
+				err = r.upload(ctx, other, file)
+			}
+			if err == nil {
+				err = r.await(ctx, file.Path)
+			}
+			if err != nil {
+				return err
+			}
+			took = append(took, float64(time.Since(start)))
+		}
+		r.result.Replica = newSyncSpread(took)
+		return nil
+	}
+}
+
+func (r *syncRun) await(ctx context.Context, path string) error {
+	for start := time.Now(); time.Since(start) < syncPatience && ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		index, err := r.sessions.Index(ctx, access.DefaultTenant, r.session)
+		if err != nil {
+			return err
+		}
+		if _, ok := index.File(path); ok {
+			return nil
+		}
+	}
+	return cmp.Or(ctx.Err(), errors.New("a second server never saw an upload to the first"))
+}
+
 func (r *syncRun) delete(ctx context.Context) error {
 	_, err := r.client.DeleteSession(ctx, &completerv1.DeleteSessionRequest{Session: r.session})
 	return err
 }
 
-func newSyncSpread(took []time.Duration) SyncSpread {
+// newSyncSpread takes nanoseconds.
+func newSyncSpread(took []float64) SyncSpread {
 	slices.Sort(took)
-	return SyncSpread{Median: took[len(took)/2], P95: took[len(took)*95/100], Max: took[len(took)-1]}
+	quantile := func(p float64) time.Duration { return time.Duration(stat.Quantile(p, stat.Empirical, took, nil)) }
+	return SyncSpread{Median: quantile(0.5), P95: quantile(0.95), Max: quantile(1)}
 }

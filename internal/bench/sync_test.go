@@ -18,12 +18,12 @@ func TestSyncMeasuresAProjectOfTheAskedSize(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	config := servertest.Config(t, server.Config{})
+	config := servertest.Config(t, server.Config{Store: filepath.Join(t.TempDir(), "sessions.db")})
 	result, err := Sync(t.Context(), config, corpus, 45)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if result.Files != 5 || min(result.First, result.Unchanged, result.Restarted, result.Update.Median, result.Save.Median) <= 0 {
+	if result.Files != 5 || min(result.First, result.Unchanged, result.Restarted, result.Update.Median, result.Save.Median, result.Replica.Median) <= 0 {
 		t.Errorf("got %+v", result)
 	}
 	if _, err := Sync(t.Context(), config, corpus, 91); err == nil || !strings.Contains(err.Error(), "has 90 bytes") {

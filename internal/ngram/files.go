@@ -108,9 +108,6 @@ func (x *Index) Near(n Nearby) *Index {
 	return near
 }
 
-// Empty returns an index of no files, over the same vocabulary.
-func (x *Index) Empty() *Index { return &Index{vocabulary: x.vocabulary} }
-
 type neighbour struct {
 	File
 	distance int

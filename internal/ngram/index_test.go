@@ -49,7 +49,7 @@ func TestRandomUpdatesAgainstNaive(t *testing.T) {
 			remove := []string{name(), name()}[:random.IntN(3)]
 			before, filesBefore := x, naive{x.vocabulary, maps.Clone(n.files)}
 			if seed%3 == 0 {
-				x = x.update(put, remove, 0)
+				x = x.update(put, remove, updater{})
 			} else {
 				x = x.Update(put, remove)
 			}
@@ -128,7 +128,7 @@ func TestAnUpdateSharesTheRest(t *testing.T) {
 	}
 }
 
-func TestPatchPostponesWhatIsMuchLargerThanTheChange(t *testing.T) {
+func TestPatchPostponesWhatIsLargerThanTheChange(t *testing.T) {
 	defer func(usual int) { patchTokens = usual }(patchTokens)
 	patchTokens = 1000
 	project := randomProject("a", 100)
@@ -140,7 +140,7 @@ func TestPatchPostponesWhatIsMuchLargerThanTheChange(t *testing.T) {
 	if largest := x.parts[len(x.parts)-1]; first.Postponed() || !x.Postponed() || largest.segment != first.parts[0].segment {
 		t.Fatalf("postponed: %t at first, and %t with %d segments after 30 edits", first.Postponed(), x.Postponed(), len(x.parts))
 	}
-	if y := x.Update(nil, nil); y.Postponed() || len(y.parts) != 1 || y.Size() > first.Size()*11/10 {
+	if y := x.Compact(); y.Postponed() || len(y.parts) != 1 || y.Size() > first.Size()*11/10 {
 		t.Errorf("catching up left %d segments and %d bytes, from %d", len(y.parts), y.Size(), first.Size())
 	}
 	if y := x.Patch(project, nil); y.Postponed() {

@@ -47,11 +47,14 @@ func weight(files ...File) int {
 }
 
 // newSegment copies files, whose paths differ, and sorts the slice.
-func newSegment(v *Vocabulary, files []File) *segment {
+func newSegment(v *Vocabulary, files []File, oneCore bool) *segment {
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	s := &segment{files: make([]stored, len(files))}
 	var other sync.WaitGroup
 	other.Go(func() { s.buildRaw(v, files) })
+	if oneCore {
+		other.Wait()
+	}
 	s.buildCanonical(v, files)
 	other.Wait()
 	s.bytes = s.raw.size() + s.canonical.size() + int64(4*cap(s.blocks))

@@ -69,30 +69,36 @@ func (m *Manager) load(ctx context.Context, k key) (*generation, error) {
 			defer func() { <-m.builds }()
 		}
 	}
-	start := time.Now()
-	var d delta
-	err := m.store.read(ctx, k, func(now snapshot) (err error) {
-		if held == nil || !now.version().follows(held.version) {
-			held = &generation{index: m.config.Empty}
-		}
-		d, err = m.readDelta(ctx, held, now)
-		return err
-	})
-	switch {
-	case errors.Is(err, fault.ErrNoSession):
+	loaded, err := m.advance(ctx, k, held)
+	if errors.Is(err, fault.ErrNoSession) {
 		m.cache.drop(k)
-		return nil, err
-	case err != nil:
-		return nil, err
-	case d.to.Generation != held.number:
-		m.config.Stages.Observe(metrics.NgramInputs, time.Since(start))
-		held = m.build(k, held.index, d)
 	}
-	m.cache.put(held)
+	if err != nil {
+		return nil, err
+	}
+	m.cache.put(loaded)
 	if compacted != nil && compacted.key == k {
 		m.compacted.CompareAndSwap(compacted, nil)
 	}
-	return held, nil
+	return loaded, nil
+}
+
+// advance returns a session's current generation, built on an earlier one, which may be nil.
+func (m *Manager) advance(ctx context.Context, k key, from *generation) (*generation, error) {
+	start := time.Now()
+	var d delta
+	err := m.store.read(ctx, k, func(now snapshot) (err error) {
+		if from == nil || !now.version().follows(from.version) {
+			from = &generation{index: m.config.Empty}
+		}
+		d, err = m.readDelta(ctx, from, now)
+		return err
+	})
+	if err != nil || d.to.Generation == from.number {
+		return from, err
+	}
+	m.config.Stages.Observe(metrics.NgramInputs, time.Since(start))
+	return m.build(k, from.index, d), nil
 }
 
 // A delta takes an index to a later generation.

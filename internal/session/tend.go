@@ -60,7 +60,7 @@ func (m *Manager) poll(ctx context.Context) error {
 }
 
 // compact does the merges and rebuilds that uploads have postponed, one session at a time. Uploads go on meanwhile, so
-// it leaves the result to a load, which adds theirs.
+// it leaves the result to a load, which adds the last of theirs.
 func (m *Manager) compact(ctx context.Context) error {
 	for ctx.Err() == nil {
 		compacted := m.compacted.Load()
@@ -69,7 +69,7 @@ func (m *Manager) compact(ctx context.Context) error {
 			if held == nil {
 				return nil
 			}
-			compacted = &generation{key: held.key, version: held.version, index: held.index.Update(nil, nil)}
+			compacted = m.rebuild(ctx, held)
 			m.compacted.Store(compacted)
 		}
 		if m.cache.peek(compacted.key) == nil {
@@ -79,6 +79,21 @@ func (m *Manager) compact(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// rebuild compacts a generation, and adds what was uploaded meanwhile, which would otherwise fall to a load that an
+// upload waits for. Each round has only the uploads that came during the one before.
+func (m *Manager) rebuild(ctx context.Context, held *generation) *generation {
+	const rounds = 3
+	g := &generation{key: held.key, version: held.version, index: held.index.Compact()}
+	for range rounds {
+		next, err := m.advance(ctx, g.key, g)
+		if err != nil {
+			break // The load will meet it too.
+		}
+		g = next
+	}
+	return g
 }
 
 // sweepInterval is short enough that every replica records a use well before another could expire the session.

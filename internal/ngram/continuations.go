@@ -95,7 +95,8 @@ func (ps pairs) addChildren(t *trail, n node) {
 	for n.lo < n.hi {
 		before := t.text[t.order[n.lo]-n.depth-1]
 		child := t.firstChild(n, before)
-		if n.lo = child.hi; before != separator && child.isFrequent() {
+		n.lo = child.hi
+		if before != separator && child.isFrequent() {
 			for _, count := range t.ready[child][AllTokens] {
 				ps[pair{before, count.Token}] += t.sign * count.N
 			}

@@ -148,6 +148,19 @@ func TestPatchPostponesWhatIsLargerThanTheChange(t *testing.T) {
 	}
 }
 
+func TestContinuationsOutliveAnUpdate(t *testing.T) {
+	gathered := func(x *Index) int64 {
+		before, counter := x.Size(), x.View("", nil).Counter(AllTokens, true)
+		counter.Seek(nil, 0)
+		counter.Continuations(nil, 0)
+		return x.Size() - before
+	}
+	x := New(testPieces).Update(randomProject("a", 100), nil)
+	if first, next := gathered(x), gathered(x.Update([]File{{"new", []int32{1}}}, nil)); next > first/4 {
+		t.Errorf("gathered %d bytes at first, and %d after adding one token", first, next)
+	}
+}
+
 func TestMemoryDoesNotGrowOverRenames(t *testing.T) {
 	old := randomProject("a", 100)
 	x := New(testPieces).Update(old, nil)

@@ -190,16 +190,13 @@ func (n naive) checkPlaces(m *Match, scope Scope, all []Place, texts map[string]
 			return fmt.Errorf("limit %d: places %v, want %v", limit, got, want)
 		}
 	}
-	var best Place
-	if len(all) > 0 {
-		best = all[0]
-		raw, at := m.view.Source(best)
-		if !slices.Equal(raw, texts[best.Path]) || !slices.Equal(n.v.AppendCanonical(nil, raw[:at+1]), best.Tokens[:best.At+1]) {
-			return fmt.Errorf("the source of %v is %v at %d", best, raw, at)
-		}
+	if len(all) == 0 {
+		return nil
 	}
-	if got := m.Longest(scope); got != best.Match {
-		return fmt.Errorf("longest match %d, want %d", got, best.Match)
+	best := all[0]
+	raw, at := m.view.Source(best)
+	if !slices.Equal(raw, texts[best.Path]) || !slices.Equal(n.v.AppendCanonical(nil, raw[:at+1]), best.Tokens[:best.At+1]) {
+		return fmt.Errorf("the source of %v is %v at %d", best, raw, at)
 	}
 	return nil
 }

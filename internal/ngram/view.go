@@ -86,13 +86,6 @@ func (m *Match) Counts(dst Counts, scope Scope, length int) Counts {
 	return m.scopes[scope].counts(dst, m.view.index.vocabulary, AllTokens, length)
 }
 
-// Longest returns the length of the longest end of the context that occurs with a token after it.
-func (m *Match) Longest(scope Scope) int {
-	var best [1]Place
-	m.Places(best[:0], scope, 1)
-	return best[0].Match
-}
-
 // Frequencies returns how often each canonical token occurs, by id. Current counts the prefix alone. The caller must
 // not change the result.
 func (v *View) Frequencies(scope Scope) []int32 {

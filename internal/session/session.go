@@ -39,7 +39,7 @@ var (
 
 // Config is what a Manager needs. Stages and Logger may be nil.
 type Config struct {
-	// Store is the path of a SQLite file, a postgres:// URL or InMemory. Empty means DefaultStore.
+	// Store is the path of a SQLite file, a postgres:// URL or InMemory. Empty means a file in the user's data folder.
 	Store     string
 	Tokenizer model.Tokenizer
 	// Empty is the index of no files, for the tokenizer's vocabulary.

@@ -21,8 +21,8 @@ import (
 // InMemory is the store that lasts as long as its Manager, and holds at most a gigabyte.
 const InMemory = ":memory:"
 
-// DefaultStore returns the SQLite file in the user's data folder.
-func DefaultStore() (string, error) {
+// defaultFile returns the SQLite file in the user's data folder.
+func defaultFile() (string, error) {
 	dir := os.Getenv("XDG_DATA_HOME")
 	if dir == "" {
 		home, err := os.UserHomeDir()
@@ -63,7 +63,7 @@ func openSQLite(file string, query url.Values, n int, pragmas ...string) (*sql.D
 // openFile queues writers on one connection, since SQLite's own way to wait for its lock is to sleep and retry.
 func openFile(file string) (_ *store, err error) {
 	if file == "" {
-		if file, err = DefaultStore(); err != nil {
+		if file, err = defaultFile(); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"completer/internal/fault"
 	"completer/internal/prompt"
 	"completer/internal/strategy"
+	"completer/internal/strategy/learned"
 )
 
 // Preset is a strategy and the prompt that goes with it.
@@ -33,21 +34,35 @@ type Options struct {
 
 // Set is the presets that a server offers.
 type Set struct {
-	presets     []Preset
-	defaultName string
+	presets []Preset
 }
+
+const defaultName = "learned"
 
 // Load returns the built-in presets and those of the options' files.
 func Load(o Options) (*Set, error) {
-	s := &Set{presets: []Preset{{Name: "none", Description: "The model alone."}}, defaultName: "tic"}
+	mixer, err := learned.Load(o.MixerFile)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{presets: []Preset{{Name: "none", Description: "The model alone."}}}
 	for _, e := range thesis {
 		if err := s.addEntry(e); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.addLearned(o.MixerFile); err != nil {
-		return nil, err
-	}
+	s.presets = append(s.presets, Preset{
+		Name:        "retrieval",
+		Description: "One round of RepoCoder: similar code in the prompt, and no steering. A baseline that reads the whole project.",
+		Prompt:      prompt.RepoCoder,
+	}, Preset{
+		Name:        defaultName,
+		Description: "Similar code in the prompt, and a fitted mixer of the model and the index at each token.",
+		Strategy:    mixer,
+		Prompt:      prompt.Project,
+		Backtrack:   true,
+		Calibrate:   mixer.Calibration.Chance,
+	})
 	if o.PresetsFile != "" {
 		if err := s.addFile(o.PresetsFile); err != nil {
 			return nil, err
@@ -58,7 +73,7 @@ func Load(o Options) (*Set, error) {
 
 // Get returns a preset by name, or the default for an empty one.
 func (s *Set) Get(name string) (Preset, error) {
-	if i := s.index(cmp.Or(name, s.defaultName)); i >= 0 {
+	if i := s.index(cmp.Or(name, defaultName)); i >= 0 {
 		return s.presets[i], nil
 	}
 	var names []string

@@ -20,16 +20,17 @@ const (
 // Hit is a line of a file.
 type Hit struct {
 	Path string
-	// Tokens is the whole file in canonical form.
+	// Tokens is the file in canonical form, or enough of its start.
 	Tokens []int32
 	// Pos is where the line starts, and Score how similar the code before it is to the context.
 	Pos   int
 	Score float32
 }
 
-// Find reads at most limit regions of the other files, and returns the best line of each, best first.
+// Find reads at most limit regions of the other files, and returns the best line of each, best first. Near the
+// start of a file, it adds the openings of a few others.
 func (s *Search) Find(limit int) []Hit {
-	var hits []Hit
+	hits := s.openings()
 	var lines []Line
 	regions := s.vote()
 	for _, r := range regions[:min(limit, len(regions))] {

@@ -32,6 +32,7 @@ func powers(decay float64) (weights [ContextTokens + 1]float32) {
 // Search compares code with one context at a time.
 type Search struct {
 	lexicon *Lexicon
+	index   *ngram.Index
 	path    string
 	// others is the project without the current file or its prefix.
 	others *ngram.View
@@ -56,7 +57,7 @@ type term struct {
 // NewSearch returns a search of the files other than path. View, which is of the same index and path, says what is rare.
 func NewSearch(lexicon *Lexicon, index *ngram.Index, path string, view *ngram.View) *Search {
 	size := len(lexicon.Entries)
-	s := &Search{lexicon: lexicon, path: path, others: index.View(path, nil)}
+	s := &Search{lexicon: lexicon, index: index, path: path, others: index.View(path, nil)}
 	s.rarity, s.slot = make([]uint8, size), make([]uint8, size)
 	for _, scope := range []ngram.Scope{ngram.Project, ngram.Current} {
 		s.frequencies[scope] = view.Frequencies(scope)

@@ -84,6 +84,25 @@ func TestFindLeadsToTheLineAfterSimilarCode(t *testing.T) {
 	}
 }
 
+func TestANewFileFindsTheOpeningsOfItsRelatives(t *testing.T) {
+	tokenizer := modeltest.Tokenizer(t, "llama")
+	var files []ngram.File
+	for _, path := range []string{"a.go", "shop/cart.go", "shop/cart_test.go", "shop/new_test.go", "shop/notes_test.md"} {
+		files = append(files, ngram.File{Path: path, Tokens: tokenizer.Encode(nil, "package shop\n")})
+	}
+	pieces := tokenizer.Vocabulary().Pieces
+	index := ngram.New(pieces).Update(append(files, ngram.File{Path: "shop/empty.go"}), nil)
+	search := NewSearch(NewLexicon(pieces), index, "shop/new_test.go", index.View("shop/new_test.go", nil))
+	search.Focus(nil)
+	var got []string
+	for _, hit := range search.Find(8) {
+		got = append(got, fmt.Sprint(hit.Path, ":", hit.Pos))
+	}
+	if want := []string{"shop/cart_test.go:0", "shop/cart.go:0", "a.go:0"}; !slices.Equal(got, want) {
+		t.Errorf("found %v, want %v", got, want)
+	}
+}
+
 func TestCloseness(t *testing.T) {
 	for other, want := range map[string]float32{"a/b/y": 1, "a/y": 0.5, "a/b/c/y": 0.5, "a/bc/y": 1.0 / 3} {
 		if got := Closeness("a/b/x", other); got != want {

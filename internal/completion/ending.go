@@ -216,13 +216,14 @@ func repetition(text string, exhausted bool) (repeated int, loops bool) {
 	return repeated, false
 }
 
-// invalidAt returns the offset of the first byte that no later bytes can make valid UTF-8, or -1.
+// invalidAt returns the offset of the first byte that no later bytes can make valid UTF-8, or -1. U+FFFD counts
+// too: in a project it stands for a character that was lost, and nobody wants it typed.
 func invalidAt(text string) int {
 	for i, r := range text {
 		if !utf8.FullRuneInString(text[i:]) {
 			break
 		}
-		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
+		if r == utf8.RuneError {
 			return i
 		}
 	}

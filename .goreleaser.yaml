@@ -11,7 +11,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
 archives:
-  - files: [LICENSE, README.md, SECURITY.md, docs/*.md]
+  - files: [LICENSE, README.md, SECURITY.md, CONTRIBUTING.md, docs/*, examples/inventory/*]
     format_overrides:
       - goos: windows
         formats: [zip]

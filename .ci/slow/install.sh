@@ -8,22 +8,24 @@ need_conda deploy docker-compose kustomize goreleaser
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 git clone -q "file://$PWD" "$work/clone"
-cp -r examples/inventory "$work"
+commit=$(git rev-parse --short=12 HEAD)
 
 cd "$work/clone"
+# A machine's settings may turn off the stamp that --version prints.
+export GOFLAGS=-buildvcs=true
 GOBIN=$work/installed go install ./cmd/completer
 if [ "${1:-}" != --all ]; then
   sed -i "s/goos: \[.*/goos: [$(go env GOOS)]/; s/goarch: \[.*/goarch: [$(go env GOARCH)]/" .goreleaser.yaml
 fi
 "$CI_CACHE/deploy/bin/goreleaser" release --snapshot --clean --parallelism 1 --timeout 1h
-ls dist/*.tar.gz dist/*.zip 2>/dev/null || true
+(cd dist && sha256sum --check checksums.txt)
 mkdir "$work/unpacked"
 tar -xzf dist/*_"$(go env GOOS)_$(go env GOARCH)".tar.gz -C "$work/unpacked"
 
-cd "$work"
-rm -rf clone
-for completer in installed/completer unpacked/completer; do
-  "$completer" --version
-  HOME=$work/home XDG_CACHE_HOME='' HF_HOME='' "$completer" complete inventory/restock.py:7 --project inventory --model "$COMPLETER_TEST_MODEL" |
-    grep count_unreserved_units
+cd "$work/unpacked"
+rm -rf ../clone
+for folder in "$work"/{installed,unpacked}; do
+  "$folder/completer" --version | grep -E "$commit|^v[0-9.]+$"
+  HOME=$folder/home XDG_CACHE_HOME='' HF_HOME='' "$folder/completer" complete examples/inventory/restock.py:7 \
+    --project examples/inventory --model "$COMPLETER_TEST_MODEL" | grep count_unreserved_units
 done

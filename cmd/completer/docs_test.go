@@ -13,7 +13,7 @@ import (
 
 var documentedCommand = regexp.MustCompile("(?m)(?:^|`)completer ([a-z][^`#\n]*)")
 
-// TestDocumentedCommandsExist covers the commands that CI cannot run, because they need the reader's folders or hours.
+// TestDocumentedCommandsExist covers the commands named in running text. CI runs those of the sh blocks.
 func TestDocumentedCommandsExist(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	root, _ := filepath.Glob("../../*.md")

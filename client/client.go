@@ -75,7 +75,7 @@ var reconnect = grpc.ConnectParams{
 // Dial returns a client for the server at host:port. It connects on the first call.
 func Dial(address string, o Options) (*Client, error) {
 	if o.MaxFileBytes < 0 { // Every file would be left out, and so deleted from its session.
-		return nil, fmt.Errorf("--max-file-bytes is %d; it must be positive", o.MaxFileBytes)
+		return nil, fmt.Errorf("MaxFileBytes is %d; it must not be negative", o.MaxFileBytes)
 	}
 	transport, err := o.transport(address)
 	if err != nil {
@@ -203,16 +203,20 @@ func (c *Client) explain(err error) error {
 
 func (e *callError) GRPCStatus() *status.Status { return e.status }
 
+// wrapping matches what gRPC puts around the cause of a failed connection.
+var wrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: )?(?:Error while dialing: )?(.*)"$`)
+
 func (e *callError) Error() string {
-	switch message := e.status.Message(); {
+	message := e.status.Message()
+	switch cause := wrapping.ReplaceAllString(message, "$1"); {
 	case e.status.Code() != codes.Unavailable || !strings.Contains(message, "connection"):
 		return fmt.Sprintf("%s (%s)", message, e.status.Code())
 	case strings.Contains(message, "x509"):
 		return fmt.Sprintf("cannot trust %s (%s); use a name that its certificate lists, and give its authority with --tls-ca",
-			e.address, message)
+			e.address, cause)
 	default:
 		return fmt.Sprintf("cannot reach %s (%s); check that `completer serve` runs there, and that both ends agree on TLS",
-			e.address, message)
+			e.address, cause)
 	}
 }
 

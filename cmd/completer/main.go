@@ -6,11 +6,14 @@ package main
 
 import (
 	"context"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -50,13 +53,24 @@ Example:
 	completer serve --project .`
 }
 
+// Validate is called by kong. No count, size or duration may be negative, unless its default is.
+func (*cli) Validate(line *kong.Context) error {
+	for _, flag := range line.Flags() {
+		_, isWord := reflect.TypeAssert[encoding.TextUnmarshaler](flag.Target.Addr())
+		if flag.Target.CanInt() && flag.Target.Int() < 0 && !isWord && !strings.HasPrefix(flag.Default, "-") {
+			return fmt.Errorf("--%s must not be negative", flag.Name)
+		}
+	}
+	return nil
+}
+
 func main() {
 	os.Exit(run(os.Args[1:]))
 }
 
 func run(args []string) int {
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
 	}
 	parser := newParser()
 	command, err := parser.Parse(args)

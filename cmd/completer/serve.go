@@ -53,14 +53,6 @@ Example:
 
 // Validate is called by kong.
 func (c *serveCmd) Validate() error {
-	for flag, value := range map[string]int64{
-		"--max-queue": int64(c.MaxQueue), "--max-message-bytes": int64(c.MaxMessageBytes), "--max-rate": c.Access.MaxRate,
-		"--max-stream-idle": int64(c.MaxStreamIdle), "--prompt-tokens": int64(c.PromptTokens), "--cache-bytes": c.CacheBytes,
-	} {
-		if value < 0 {
-			return fmt.Errorf("%s must not be negative", flag)
-		}
-	}
 	if c.HTTPMinConfidence >= 0 && c.HTTPMinConfidence <= 1 {
 		return nil
 	}

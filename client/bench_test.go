@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,8 +63,15 @@ func drain[T any](stream interface{ Recv() (T, error) }, err error) error {
 	return err
 }
 
+// middleOf asks for eight tokens at the start of a word in the middle of a file.
+func middleOf(file source.File) *pb.CompleteRequest {
+	text := source.Text(file.Content)
+	return &pb.CompleteRequest{Session: "s", Path: file.Path, Prefix: text[:strings.LastIndex(text[:len(text)/2], " ")+1], MaxTokens: 8}
+}
+
 // BenchmarkCalls times each RPC on the folder COMPLETER_TEST_PROJECT, or else on this module. The completions repeat
-// one suggestion in the largest file, so they show what a call costs beside the model. Each upload edits another file.
+// a cached suggestion, in a file of 15 KB and in the largest, so they show what a call costs beside the model. Each
+// upload edits another file.
 func BenchmarkCalls(b *testing.B) {
 	ctx, c, dir := b.Context(), serveModel(b, modeltest.Real(b)), cmp.Or(os.Getenv("COMPLETER_TEST_PROJECT"), "..")
 	timed := func(call func() error) time.Duration {
@@ -74,10 +82,11 @@ func BenchmarkCalls(b *testing.B) {
 	fmt.Println("UploadFiles of everything:", timed(func() error { return errorOf(c.Sync(ctx, "s", dir)) }))
 	all, _, err := source.Walk(dir)
 	must(b, err)
-	largest := slices.MaxFunc(all, func(a, b source.File) int { return len(a.Content) - len(b.Content) })
-	text := source.Text(largest.Content)
-	request := &pb.CompleteRequest{Session: "s", Path: largest.Path, Prefix: text[:strings.LastIndex(text[:len(text)/2], " ")+1]}
-	suggestion, err := c.Complete(ctx, request)
+	slices.SortStableFunc(all, func(a, b source.File) int { return len(a.Content) - len(b.Content) })
+	usual := middleOf(all[min(len(all)-1, sort.Search(len(all), func(i int) bool { return len(all[i].Content) >= 15_000 }))])
+	largest := middleOf(all[len(all)-1])
+	must(b, errorOf(c.Complete(ctx, largest)))
+	suggestion, err := c.Complete(ctx, usual)
 	must(b, err)
 
 	run := func(name string, call func(i int) error) {
@@ -89,8 +98,9 @@ func BenchmarkCalls(b *testing.B) {
 	run("GetSession", func(int) error { return errorOf(c.GetSession(ctx, &pb.GetSessionRequest{Session: "s"})) })
 	run("ListSessions", func(int) error { return errorOf(c.ListSessions(ctx, &pb.ListSessionsRequest{})) })
 	run("ListFiles", func(int) error { return drain(c.ListFiles(ctx, &pb.ListFilesRequest{Session: "s"})) })
-	run("Complete", func(int) error { return errorOf(c.Complete(ctx, request)) })
-	run("StreamComplete", func(int) error { return drain(c.StreamComplete(ctx, request)) })
+	run("Complete", func(int) error { return errorOf(c.Complete(ctx, usual)) })
+	run("CompleteInLargest", func(int) error { return errorOf(c.Complete(ctx, largest)) })
+	run("StreamComplete", func(int) error { return drain(c.StreamComplete(ctx, usual)) })
 	run("ReportFeedback", func(int) error {
 		return errorOf(c.ReportFeedback(ctx, &pb.ReportFeedbackRequest{Id: suggestion.GetId(), Outcome: pb.Outcome_OUTCOME_ACCEPTED}))
 	})
@@ -122,11 +132,12 @@ func (e *watchedEngine) Forward(ctx context.Context, spans []model.Span) error {
 
 // BenchmarkCancel times how long the engine goes on after a caller has cancelled through gRPC.
 func BenchmarkCancel(b *testing.B) {
-	loaded := modeltest.Real(b)
-	engine := &watchedEngine{Engine: loaded.Engine}
-	c := serveModel(b, &model.Model{Engine: engine, Tokenizer: loaded.Tokenizer})
 	run := func(name string, request func(i int) *pb.CompleteRequest) {
 		b.Run(name, func(b *testing.B) {
+			// Each starts its own server, because b.Run resets the GOMAXPROCS that a server sets.
+			loaded := modeltest.Real(b)
+			engine := &watchedEngine{Engine: loaded.Engine}
+			c := serveModel(b, &model.Model{Engine: engine, Tokenizer: loaded.Tokenizer})
 			measure(b, func(i int) time.Duration {
 				ctx, cancel := context.WithCancel(b.Context())
 				var cancelled atomic.Int64

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -21,6 +22,9 @@ import (
 // on health, use it up.
 const flushTimeout = time.Second
 
+// cores is how many threads Go ran at once before any server started.
+var cores = runtime.GOMAXPROCS(0)
+
 // Run loads the model and serves until ctx ends, which is no error. It stops in this order: health, the calls in
 // flight, the connections, the decode loop, the store and the model.
 func (s *Server) Run(ctx context.Context) error {
@@ -30,6 +34,10 @@ func (s *Server) Run(ctx context.Context) error {
 
 	backend, err := s.openBackend(ctx)
 	if err == nil {
+		// The engine has taken a thread for each core. Without one more, Go would look at the network only every 10 ms
+		// during a pass, and new calls and cancellations would wait. BenchmarkCancel in the client package measures it.
+		runtime.GOMAXPROCS(cores + 1)
+		defer runtime.GOMAXPROCS(cores)
 		s.gate.open(backend)
 		err = s.announce(ctx, backend)
 	}

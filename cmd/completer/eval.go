@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
+	"completer/internal/completion"
 	"completer/internal/eval"
 	"completer/internal/eval/task"
 	"completer/internal/strategy/preset"
@@ -51,8 +53,10 @@ func (c *evalCmd) Validate() error {
 	switch {
 	case len(c.Dirs) == 0 && c.Tasks == "":
 		return errors.New("name a folder of source code, or a file of tasks with --tasks")
-	case min(c.Count, c.Window, c.Parallel) < 1 || slices.ContainsFunc(c.Beam, func(width int) bool { return width < 1 }):
-		return errors.New("--count, --window, --parallel and --beam must be at least 1")
+	case min(c.Count, c.Window, c.Parallel, len(c.Kinds), len(c.Beam), len(c.Healing)) < 1:
+		return errors.New("--count, --window and --parallel must be at least 1, and --kinds, --beam and --healing not empty")
+	case slices.Min(c.Beam) < 1 || slices.Max(c.Beam) > completion.MaxCandidates:
+		return fmt.Errorf("--beam must be from 1 to %d", completion.MaxCandidates)
 	}
 	return checkWritable(c.HTML, c.SaveTasks, c.SaveSuggestions)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 type lensCmd struct {
-	Dir string `arg:"" type:"existingdir" help:"A folder of Python, Java, C++, Kotlin, Julia or Go."`
+	Dir string `arg:"" name:"DIR" type:"existingdir" help:"A folder of Python, Java, C++, Kotlin, Julia or Go."`
 
 	modelFlags
 	Out            string `default:"lens-report" type:"path" env:"COMPLETER_LENS_OUT" help:"The folder for index.html and results.json."`

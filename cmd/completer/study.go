@@ -11,16 +11,17 @@ import (
 	"os"
 	"path/filepath"
 
+	"completer/client"
 	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
 	"completer/internal/model/load"
 )
 
-// loadProjects reads folders, and says which files of code it left out.
+// loadProjects reads folders, and says which files of code it left out or could not read in full.
 func loadProjects(dirs ...string) ([]*task.Project, error) {
 	projects, err := task.Load(dirs...)
 	for _, project := range projects {
-		printSkipped(project.Skipped)
+		printLosses(client.Report{Skipped: project.Skipped, Garbled: project.Garbled})
 	}
 	return projects, err
 }
@@ -72,9 +73,12 @@ func (f modelFlags) openUserCache(ctx context.Context, fresh bool, identity ...s
 
 // printCacheUse says what a run that has ended took from the cache, or left there.
 func printCacheUse(ctx context.Context, c *cache.Cache) {
-	if c != nil && ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil && c == nil:
+		fmt.Fprintln(os.Stderr, "\nInterrupted.")
+	case ctx.Err() != nil:
 		fmt.Fprintln(os.Stderr, "\nInterrupted. The same command reuses what was finished.")
-	} else if c.Reused() > 0 {
+	case c.Reused() > 0:
 		fmt.Fprintf(os.Stderr, "Results reused from an earlier run: %d.\n", c.Reused())
 	}
 }

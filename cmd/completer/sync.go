@@ -71,11 +71,9 @@ func (c *syncCmd) print(report client.Report) error {
 
 // printLosses says what of the folder the session lacks.
 func printLosses(report client.Report) {
-	printSkipped(report.Skipped)
+	printFirst("skipped", report.Skipped)
 	printFirst("lost characters of", report.Garbled)
 }
-
-func printSkipped(skipped []client.Skipped) { printFirst("skipped", skipped) }
 
 // printFirst names the first few paths for each reason, so that a thousand build products do not hide one secret.
 func printFirst(verb string, files []client.Skipped) {

@@ -12,7 +12,8 @@ const (
 	// lineTokens and blockTokens are the defaults for MaxTokens, and maxTokens is the most.
 	lineTokens, blockTokens, maxTokens = 64, 256, 448
 
-	maxCandidates = 8
+	// MaxCandidates is the widest beam.
+	MaxCandidates = 8
 	maxStops      = 64
 	maxStopBytes  = 256
 	maxNameBytes  = 4096
@@ -27,7 +28,7 @@ type job struct {
 func (s *Service) validate(r Request) (job, error) {
 	err := cmp.Or(
 		within("max_tokens", float64(r.MaxTokens), math.MaxInt32),
-		within("candidates", float64(r.Candidates), maxCandidates),
+		within("candidates", float64(r.Candidates), MaxCandidates),
 		within("min_confidence", r.MinConfidence, 1),
 		within("temperature", r.Temperature, 100),
 		within("top_p", r.TopP, 1),

@@ -11,7 +11,6 @@ package eval
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -69,10 +68,10 @@ func (s Setting) String() string {
 	return name
 }
 
-// Run evaluates every task under every setting.
+// Run evaluates every task under every setting. It needs one of each, and a Parallel of at least 1.
 func Run(ctx context.Context, config Config) (*Results, error) {
-	if err := config.validate(); err != nil {
-		return nil, err
+	if config.Sweep && !slices.ContainsFunc(config.Tasks, func(t task.Task) bool { return grids(t.Kind) != nil }) {
+		return nil, fmt.Errorf("a sweep needs tasks of kind %s, %s or %s", task.Line, task.Identifier, task.Invocation)
 	}
 	r, err := newRunner(ctx, config)
 	if err != nil {
@@ -84,14 +83,4 @@ func Run(ctx context.Context, config Config) (*Results, error) {
 		return nil, err
 	}
 	return r.summarize(trials), nil
-}
-
-func (c Config) validate() error {
-	if len(c.Tasks) == 0 || len(c.Settings) == 0 || c.Parallel < 1 {
-		return errors.New("an evaluation needs a task, a preset, and at least one window at a time")
-	}
-	if c.Sweep && !slices.ContainsFunc(c.Tasks, func(t task.Task) bool { return grids(t.Kind) != nil }) {
-		return fmt.Errorf("a sweep needs tasks of kind %s, %s or %s", task.Line, task.Identifier, task.Invocation)
-	}
-	return nil
 }

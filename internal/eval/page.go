@@ -33,25 +33,16 @@ func (r *Results) Page() *report.Page {
 
 var diagonal = report.Series{X: []float64{0, 1}, Y: []float64{0, 1}, Reference: true}
 
-// plotPoint adds a point to the chart's last series, or to a new one if that has another name.
-func plotPoint(chart *report.Chart, name string, x, y float64) {
-	if n := len(chart.Series); n == 0 || chart.Series[n-1].Name != name {
-		chart.Series = append(chart.Series, report.Series{Name: name})
-	}
-	series := &chart.Series[len(chart.Series)-1]
-	series.X, series.Y = append(series.X, x), append(series.Y, y)
-}
-
 func (k KindResults) confidenceCharts() []report.Chart {
 	calibration := report.Chart{Title: "Calibration", XLabel: "Confidence", YLabel: "Share that is right", Unit: true}
 	curve := report.Chart{Title: "As min_confidence rises", XLabel: "Precision, %", YLabel: "Characters saved, %"}
 	for _, row := range k.Rows {
 		for _, bin := range row.Confidence.Bins {
-			plotPoint(&calibration, row.String(), bin.Confidence, bin.Right)
+			calibration.Add(row.String(), bin.Confidence, bin.Right)
 		}
 		for _, at := range row.Confidence.Curve {
 			if at.Shown > 0 {
-				plotPoint(&curve, row.String(), at.Precision, at.Saved)
+				curve.Add(row.String(), at.Precision, at.Saved)
 			}
 		}
 	}
@@ -66,7 +57,7 @@ func (s *Sweep) accuracyCharts() []report.Chart {
 			charts = append(charts, report.Chart{Title: g.Topic, XLabel: g.Parameter, YLabel: "Next-token accuracy, %"})
 		}
 		for _, point := range g.Points {
-			plotPoint(&charts[len(charts)-1], point.Series, point.Value, point.NextToken)
+			charts[len(charts)-1].Add(point.Series, point.Value, point.NextToken)
 		}
 	}
 	for i := range charts {
@@ -88,8 +79,8 @@ func (s *Sweep) maskCharts() []report.Chart {
 		}
 		size := report.Chart{Title: g.Name + ": tokens retrieved", XLabel: g.Parameter, YLabel: "Mean", LogY: true}
 		for _, point := range g.Points {
-			plotPoint(&charts[0], g.Name, point.Mask.Recall, point.Mask.Precision)
-			plotPoint(&size, "", point.Value, max(point.Mask.Size, 1))
+			charts[0].Add(g.Name, point.Mask.Recall, point.Mask.Precision)
+			size.Add("", point.Value, max(point.Mask.Size, 1))
 		}
 		if g.Parameter != topK.name {
 			charts = append(charts, size)
@@ -129,7 +120,7 @@ func (r *Results) addTimings(page *report.Page) {
 	}
 	for _, t := range r.Timings {
 		for i, stage := range chart.Categories {
-			plotPoint(&chart, t.String(), float64(i), 1000*t.PerToken[stage])
+			chart.Add(t.String(), float64(i), 1000*t.PerToken[stage])
 		}
 	}
 	page.Charts(chart)

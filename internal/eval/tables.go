@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"completer/internal/report"
 )
 
@@ -44,7 +46,7 @@ func (s Score) cells() []string {
 
 func (k KindResults) generationTable() report.Table {
 	table := report.Table{
-		Caption: fmt.Sprintf("%s, generated: %d tasks from %d files", k.Kind, k.Tasks, k.Files),
+		Caption: fmt.Sprintf("%s, generated: %s from %s", k.Kind, english.Plural(k.Tasks, "task", ""), english.Plural(k.Files, "file", "")),
 		Header:  []string{"Preset", "Exact match", "Gain", "Edit similarity", "Gain", "First word"},
 	}
 	if k.Rows[0].Confidence != nil {

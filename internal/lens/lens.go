@@ -108,7 +108,7 @@ func Run(ctx context.Context, m *model.Model, folder *Folder, options Options) (
 	}
 	vocabulary := m.Vocabulary()
 	s := &study{Options: options, probe: newProbe(tap, len(vocabulary.Pieces))}
-	s.Threads = cmp.Or(max(s.Threads, 0), runtime.GOMAXPROCS(0))
+	s.Threads = cmp.Or(s.Threads, runtime.GOMAXPROCS(0))
 	s.Window = min(s.Window, m.Info().Context)
 	s.corpus = corpus{tokenizer: m.Tokenizer, stride: s.Window - len(vocabulary.Start) - lead + 1, measured: folder.languages}
 

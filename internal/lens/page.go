@@ -37,12 +37,10 @@ func (r *Results) addDepth(page *report.Page) {
 	page.Table(r.depthTable())
 	var charts []report.Chart
 	for _, l := range r.Languages {
-		charts = append(charts, report.Chart{
-			Title: l.Name, XLabel: "Layer", YLabel: "Correct so far, %", YMax: 100,
-			Series: []report.Series{
-				byLayer("common", l.Common.cumulative()), byLayer("uncommon", l.Uncommon.cumulative()),
-			},
-		})
+		chart := report.Chart{Title: l.Name, XLabel: "Layer", YLabel: "Correct so far, %", YMax: 100}
+		l.Common.addCumulative(&chart, "common")
+		l.Uncommon.addCumulative(&chart, "uncommon")
+		charts = append(charts, chart)
 	}
 	page.Charts(charts...)
 	page.Table(r.groupTable())
@@ -50,21 +48,12 @@ func (r *Results) addDepth(page *report.Page) {
 	page.Table(r.namesTable())
 }
 
-func (d Depths) cumulative() []float64 {
-	shares, correct := make([]float64, len(d.ByLayer)), 0
+func (d Depths) addCumulative(chart *report.Chart, name string) {
+	correct := 0
 	for layer, n := range d.ByLayer {
 		correct += n
-		shares[layer] = 100 * float64(correct) / float64(d.Tokens)
+		chart.Add(name, float64(layer+1), 100*float64(correct)/float64(d.Tokens))
 	}
-	return shares
-}
-
-func byLayer[T ~float64](name string, values []T) report.Series {
-	series := report.Series{Name: name}
-	for layer, value := range values {
-		series.X, series.Y = append(series.X, float64(layer+1)), append(series.Y, float64(value))
-	}
-	return series
 }
 
 func (r *Results) addTokens(page *report.Page) {
@@ -156,9 +145,12 @@ func (r *Results) addLens(page *report.Page) {
 	}
 	page.Text(fmt.Sprintf("The KL divergence from the model's final distribution to the lens's, over the whole vocabulary, "+
 		"on %d of the measured tokens. Lower is more faithful.", r.Divergence.Tokens))
-	series := []report.Series{byLayer("logit lens", r.Divergence.Logit)}
-	if r.Fit != nil {
-		series = append(series, byLayer("tuned lens", r.Divergence.Tuned))
+	chart := report.Chart{Title: "Held-out divergence", XLabel: "Layer", YLabel: "KL divergence, nats", Wide: true}
+	for layer, kl := range r.Divergence.Logit {
+		chart.Add("logit lens", float64(layer+1), kl)
 	}
-	page.Charts(report.Chart{Title: "Held-out divergence", XLabel: "Layer", YLabel: "KL divergence, nats", Series: series, Wide: true})
+	for layer, kl := range r.Divergence.Tuned {
+		chart.Add("tuned lens", float64(layer+1), kl)
+	}
+	page.Charts(chart)
 }

@@ -46,6 +46,15 @@ type Series struct {
 	Points, Reference bool
 }
 
+// Add adds a point to the last series, or to a new one if that has another name.
+func (c *Chart) Add(name string, x, y float64) {
+	if n := len(c.Series); n == 0 || c.Series[n-1].Name != name {
+		c.Series = append(c.Series, Series{Name: name})
+	}
+	series := &c.Series[len(c.Series)-1]
+	series.X, series.Y = append(series.X, x), append(series.Y, y)
+}
+
 // palette starts with Okabe and Ito's colours, which stay distinct with any common colour blindness.
 var palette = []color.RGBA{
 	{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255},
@@ -73,7 +82,7 @@ func (c Chart) figure() (figure, error) {
 		if series.Reference {
 			ink = color.RGBA{130, 130, 130, 255}
 		}
-		if err := c.add(p, i, ink); err != nil {
+		if err := c.addSeries(p, i, ink); err != nil {
 			return f, fmt.Errorf("chart %q: %w", c.Title, err)
 		}
 		if series.Name != "" {
@@ -152,7 +161,7 @@ func (c Chart) fixRanges(p *plot.Plot) {
 	}
 }
 
-func (c Chart) add(p *plot.Plot, i int, ink color.Color) error {
+func (c Chart) addSeries(p *plot.Plot, i int, ink color.Color) error {
 	series := c.Series[i]
 	if len(c.Categories) == 0 && len(series.X) != len(series.Y) {
 		return fmt.Errorf("series %q has %d X values and %d Y values", series.Name, len(series.X), len(series.Y))

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"completer/internal/eval/syntax"
 	"completer/internal/model"
 )
 
@@ -154,10 +155,16 @@ func (w window) crossesFiles(l *line, target span) bool {
 
 func (b *builder) noTasks(projects []*Project, kind Kind) error {
 	var names []string
+	anyCode := false
 	for _, project := range projects {
 		names = append(names, project.Name)
+		anyCode = anyCode || slices.ContainsFunc(project.Files, func(f File) bool { return syntax.IsCode(f.Path) })
 	}
-	needs := fmt.Sprintf("a line of %d to %d bytes of code, without a comment, in a programming language's file", minLineBytes, maxLineBytes)
+	if !anyCode {
+		return fmt.Errorf("no file of %s has the extension of a known programming language; for other text, give eval your own --tasks",
+			strings.Join(names, ", "))
+	}
+	needs := fmt.Sprintf("a line of %d to %d bytes of code, without a comment, below a file's first", minLineBytes, maxLineBytes)
 	if b.CrossFile {
 		needs += ", that uses a name declared in another file"
 	}

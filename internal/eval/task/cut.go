@@ -34,12 +34,13 @@ type line struct {
 
 var word = regexp.MustCompile(`[\pL\pN_]+`)
 
-// newLine returns nil unless the line is of a usable length, has a name in its code and holds no comment.
+// newLine returns nil unless the line is of a usable length, has a name in its code and holds no comment. Nor may it
+// hold U+FFFD, which stands for bytes that were not UTF-8, so that the true line is unknown.
 func newLine(text, code string, tokenizer model.Tokenizer) *line {
 	text = strings.TrimRightFunc(text, unicode.IsSpace)
 	l := &line{text: text, code: code[:len(text)], tokenizer: tokenizer}
 	length := len(strings.TrimLeftFunc(text, unicode.IsSpace))
-	if length < minLineBytes || length > maxLineBytes || strings.ContainsRune(l.code, syntax.ProseByte) {
+	if length < minLineBytes || length > maxLineBytes || strings.ContainsRune(l.code, syntax.ProseByte) || strings.ContainsRune(text, utf8.RuneError) {
 		return nil
 	}
 	l.indent = len(text) - length

@@ -36,7 +36,7 @@ func Read(path string, projects []*Project) ([]Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := source.Text(content)
+	text := source.Lines(content)
 	for _, project := range projects {
 		if text != "" && slices.ContainsFunc(project.Files, func(file File) bool { return file.Text == text }) {
 			return nil, fmt.Errorf("%s is inside the project %s, which would give its answers away; move it out", path, project.Name)

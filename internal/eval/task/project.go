@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"completer/internal/eval/syntax"
 	"completer/internal/model"
 	"completer/internal/ngram"
@@ -21,8 +23,9 @@ import (
 type Project struct {
 	Name  string
 	Files []File
-	// Skipped lists the files of code that were left out, though no rule of the user's ignores them.
-	Skipped []source.Skipped
+	// Skipped lists the files of code that were left out, though no rule of the user's ignores them, and Garbled those
+	// that lost characters.
+	Skipped, Garbled []source.Skipped
 
 	// code has an entry for each file, which is nil for prose and data.
 	code map[string]*syntax.File
@@ -73,10 +76,14 @@ func read(dir string) (*Project, error) {
 		return nil, err
 	}
 	var files []File
+	var garbled []source.Skipped
 	for _, file := range found {
 		// An earlier run's output may quote the targets, and would change the next run's tasks.
-		if text := source.Text(file.Content); !strings.HasPrefix(text, savedAnswers) && !report.IsPage(text) {
+		if text := source.Lines(file.Content); !strings.HasPrefix(text, savedAnswers) && !report.IsPage(text) {
 			files = append(files, File{Path: file.Path, Text: text})
+		}
+		if reason := source.Garbled(file.Content); reason != "" && syntax.IsCode(file.Path) {
+			garbled = append(garbled, source.Skipped{Path: file.Path, Reason: reason})
 		}
 	}
 	if len(files) == 0 && len(skipped) > 0 {
@@ -87,6 +94,7 @@ func read(dir string) (*Project, error) {
 	}
 	absolute, err := filepath.Abs(dir)
 	project := NewProject(filepath.Base(absolute), files)
+	project.Garbled = garbled
 	project.Skipped = slices.DeleteFunc(skipped, func(s source.Skipped) bool {
 		return strings.HasPrefix(s.Reason, "ignored") || !syntax.IsCode(s.Path)
 	})
@@ -136,15 +144,14 @@ func (p *Project) DeclaredElsewhere(path, name string) bool {
 
 func (p *Project) findCandidates() map[string][]*syntax.File {
 	found := make([][]string, len(p.Files))
-	var workers sync.WaitGroup
-	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, file := range p.Files {
 		if code := p.code[file.Path]; code != nil {
-			cores <- struct{}{}
-			workers.Go(func() { found[i] = code.Candidates(); <-cores })
+			workers.Go(func() error { found[i] = code.Candidates(); return nil })
 		}
 	}
-	workers.Wait()
+	_ = workers.Wait() // none fails
 	candidates := map[string][]*syntax.File{}
 	for i, names := range found {
 		for _, name := range names {

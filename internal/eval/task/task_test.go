@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 
 	"completer/internal/model"
 	"completer/internal/report"
@@ -151,6 +152,30 @@ func TestASeedDrawsFixedLines(t *testing.T) {
 	}
 }
 
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "import prices\nlabel = name('déjà vu')\ntotal = prices.load(item)\n"
+	tasksOf := func(content string) []Task {
+		dir := filepath.Join(t.TempDir(), "shop")
+		if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "a.py"), []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		projects, err := Load(dir)
+		if err != nil || len(projects[0].Garbled) != strings.Count(content, "d\xe9j") {
+			t.Fatalf("got %+v, %v, want a warning for Latin-1 alone", projects, err)
+		}
+		return build(t, projects[0], Options{Kinds: []Kind{WholeLine}, Count: 9, Window: 9})
+	}
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	for _, saved := range []string{"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), wide, strings.TrimSpace(clean)} {
+		if diff := cmp.Diff(tasksOf(clean), tasksOf(saved)); diff != "" {
+			t.Errorf("%q:\n%s", saved, diff)
+		}
+	}
+	if latin1 := tasksOf(strings.ReplaceAll(clean, "déjà", "d\xe9j\xe0")); len(latin1) != 1 || latin1[0].Line() != 3 {
+		t.Errorf("got %+v, want only the line that was read in full", latin1)
+	}
+}
+
 func TestBuildStopsWhenInterrupted(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
@@ -208,7 +233,7 @@ func TestUnusableFolders(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "wide.py"), []byte("x\x00=\x001\x00"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), `"wide.py": binary, or UTF-16`) {
+	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), `"wide.py": binary`) {
 		t.Errorf("a folder whose only file is left out: %v", err)
 	}
 	if err := os.WriteFile(filepath.Join(dir, "a.py"), []byte("# one\r\n# nothing but comments\r\n"), 0o600); err != nil {

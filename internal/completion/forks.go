@@ -15,8 +15,9 @@ import (
 const (
 	// maxForks bounds the tokens that are gone back to, and forkRivals those noted at each step.
 	maxForks, forkRivals = 4, 3
-	// leastScore is the probability under which a line is so seldom right that it is not worth a pass.
-	leastScore = 0.03
+	// leastScore is the probability under which a line is so seldom right that it is not worth a pass. `completer bench
+	// typing` measures the time that it saves, and docs/learned.md has the trade.
+	leastScore = 0.06
 )
 
 // forks is the state of that search.

@@ -1,12 +1,12 @@
 // Package kernel holds the vector code that the engine, the mixer and the lens share: arithmetic on float32 slices,
-// the steps of a transformer layer, and products of 8-bit matrices.
+// an optimiser, the steps of a transformer layer, and products of 8-bit matrices.
 //
 // Every inner loop has a portable version (portable.go), which is the reference in tests, and generated assembly for
 // AVX-512 with VNNI, AVX2 and NEON with dot product. The best set that the processor has is chosen at start-up, unless
 // COMPLETER_KERNELS names another. Sets differ from each other in the last bits of floats. Within a set, a row's
 // result depends on that row alone, whatever else is in the batch.
 //
-// Only constructors allocate. Everything runs on the caller's goroutine, and is safe on data that is not shared.
+// Only constructors and Adam's first step allocate. Everything runs on the caller's goroutine, and is safe on data that is not shared.
 package kernel
 
 //go:generate go run -C gen .

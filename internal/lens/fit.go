@@ -17,6 +17,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/mat"
@@ -84,7 +85,7 @@ func descend(ctx context.Context, t *teacher, learners []*learner, threads int, 
 			err := eachLayer(ctx, len(learners), threads, func(layer, worker int) error {
 				l, space := learners[layer], spaces[worker]
 				space.differentiate(row(l.inputs, batch, batchSize*l.width), l.current, list)
-				l.update(space.gradient, rate, taken)
+				l.update(space.gradient, rate)
 				advance(1)
 				return nil
 			})
@@ -118,15 +119,15 @@ type learner struct {
 	inputs, mean, whitener []float32
 	current                translator
 	// units holds the size of the error that regression left in each output, which scales that output's steps.
-	units []float32
-	// momentum and variance are Adam's averages.
-	momentum, variance translator
+	units                 []float32
+	weightsAdam, biasAdam kernel.Adam
 }
 
 // newLearner whitens states in place, and takes the regression step from the identity towards targets.
 func newLearner(states, targets []float32, width int) (*learner, error) {
 	n := len(states) / width
-	l := &learner{width: width, inputs: states, mean: meanRow(states, width), momentum: zero(width), variance: zero(width)}
+	l := &learner{width: width, inputs: states, mean: meanRow(states, width)}
+	l.weightsAdam.Epsilon, l.biasAdam.Epsilon = 1e-12, 1e-12
 	l.current.Bias = meanRow(targets, width)
 	gaps := make([]float32, len(states))
 	for i := range n {
@@ -189,24 +190,17 @@ func unexplained(gaps, change []float32, width int) []float32 {
 	return units
 }
 
-// update takes Adam's step number t, counted from 1.
-func (l *learner) update(gradient translator, rate float64, t int) {
-	rate *= math.Sqrt(1-math.Pow(varianceDecay, float64(t))) / (1 - math.Pow(momentumDecay, float64(t)))
-	for i := range l.width {
-		at := func(t translator) []float32 { return row(t.Weights, i, l.width) }
-		adam(at(l.current), at(gradient), at(l.momentum), at(l.variance), l.units, float32(rate))
+// update takes a step of Adam. It destroys the gradient.
+func (l *learner) update(gradient translator, rate float64) {
+	step := func(adam *kernel.Adam, values, direction []float32, rate float64) {
+		adam.Direction(direction)
+		for outputs := range slices.Chunk(direction, l.width) {
+			kernel.Mul(outputs, l.units)
+		}
+		kernel.Axpy(values, -float32(rate), direction)
 	}
-	adam(l.current.Bias, gradient.Bias, l.momentum.Bias, l.variance.Bias, l.units, float32(rate*biasRate))
-}
-
-const momentumDecay, varianceDecay = 0.9, 0.99
-
-func adam(values, gradient, momentum, variance, units []float32, rate float32) {
-	for i, g := range gradient {
-		momentum[i] += (1 - momentumDecay) * (g - momentum[i])
-		variance[i] += (1 - varianceDecay) * (g*g - variance[i])
-		values[i] -= rate * units[i] * momentum[i] / (float32(math.Sqrt(float64(variance[i]))) + 1e-12)
-	}
+	step(&l.weightsAdam, l.current.Weights, gradient.Weights, rate)
+	step(&l.biasAdam, l.current.Bias, gradient.Bias, rate*biasRate)
 }
 
 // translator folds the whitening into the map.

@@ -3,7 +3,6 @@ package tune
 import (
 	"context"
 	"io"
-	"math"
 	"slices"
 	"sync"
 
@@ -23,7 +22,7 @@ const (
 
 // fit returns the weights after epochs passes of AdamW over the lines. The rate rises briefly, and then falls to zero.
 func fit(ctx context.Context, start network.Weights, lines []line, epochs int, rate float64, progress io.Writer) (network.Weights, error) {
-	optimiser := adam{weights: slices.Clone(start), mean: make([]float32, len(start)), square: make([]float32, len(start))}
+	weights, adam, taken := slices.Clone(start), kernel.Adam{Epsilon: 1e-6}, 0
 	workers, random := make([]worker, shards), task.Random("fit")
 	lines = slices.Clone(lines)
 	steps := epochs * ((len(lines) + batchLines - 1) / batchLines)
@@ -34,12 +33,15 @@ func fit(ctx context.Context, start network.Weights, lines []line, epochs int, r
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			done := float64(optimiser.steps+1) / float64(steps)
-			optimiser.step(gradientOf(workers, optimiser.weights, batch), rate*min(done*20, 1-done))
+			taken++
+			step, done := gradientOf(workers, weights, batch), float64(taken)/float64(steps)
+			adam.Direction(step)
+			kernel.Axpy(step, weightDecay, weights)
+			kernel.Axpy(weights, -float32(rate*min(done*20, 1-done)), step)
 			advance(1)
 		}
 	}
-	return optimiser.weights, nil
+	return weights, nil
 }
 
 func gradientOf(workers []worker, weights network.Weights, batch []line) network.Weights {
@@ -72,23 +74,5 @@ func (w *worker) learn(weights network.Weights, l line) {
 		step.load(&w.input)
 		w.pass.Forward(weights, &w.input)
 		w.pass.Backward(&w.gradient, &w.input, step.want)
-	}
-}
-
-type adam struct {
-	weights      network.Weights
-	mean, square []float32
-	steps        int
-}
-
-func (a *adam) step(gradient network.Weights, rate float64) {
-	const meanDecay, squareDecay = 0.9, 0.99
-	a.steps++
-	size := float32(rate * math.Sqrt(1-math.Pow(squareDecay, float64(a.steps))) / (1 - math.Pow(meanDecay, float64(a.steps))))
-	for i, g := range gradient {
-		g += 1e-12 // keeps a dead unit's averages from becoming denormal numbers, which are slow
-		a.mean[i] += (1 - meanDecay) * (g - a.mean[i])
-		a.square[i] += (1 - squareDecay) * (g*g - a.square[i])
-		a.weights[i] -= size*a.mean[i]/(float32(math.Sqrt(float64(a.square[i])))+1e-6) + float32(rate*weightDecay)*a.weights[i]
 	}
 }

@@ -131,7 +131,7 @@ func TestSyncSendsOnlyChanges(t *testing.T) {
 	p := newProject(t, running.Addr(), files{"a.py": "a", "b.py": "b", "pkg/c.py": "c", ".env": "A=1", "big.py": "123456"})
 	equal(t, p.sync(), client.Report{Session: "s", Generation: 1, Files: 3, Bytes: 3, Sent: 4, SentBytes: 9, Skipped: []client.Skipped{
 		{Path: ".env", Reason: "named like a file of secrets"},
-		{Path: "big.py", Reason: "too large: 6 bytes is over the limit of 5 (--max-file-bytes)"},
+		{Path: "big.py", Reason: "too large: 6 bytes is over the limit of 5 (a server's --max-file-bytes)"},
 	}})
 	must(t, os.Remove(p.path(".env")))
 	must(t, os.Remove(p.path("big.py")))

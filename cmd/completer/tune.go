@@ -42,6 +42,9 @@ func (c *tuneCmd) Validate() error {
 	if c.Lines < 1 || c.Epochs < 1 || c.PromptTokens < 1 {
 		return errors.New("--lines, --epochs and --prompt-tokens must be at least 1")
 	}
+	if c.FromScratch && c.MixerFile != "" {
+		return errors.New("--from-scratch and --mixer-file both say where to start; give one")
+	}
 	return checkWritable(c.Out)
 }
 

@@ -182,6 +182,7 @@ func TestAnswersHaveWhatPluginsRead(t *testing.T) {
 		{"/v1/health", nil, 200, []string{`"version":{`}},
 		{"/sessions/shop/health", nil, 200, []string{`"status":"ok"`}},
 		{"/sessions/shop/", nil, 200, []string{"<textarea"}},
+		{"/v1/completions", object{"prompt": "x", "n": 9}, 400, []string{"n: 9 is over the limit of 8"}},
 		{"/v1/completions", `{"prompt": `, 400, []string{`"type":"invalid_request_error"`, "body: it is not valid JSON at byte 11"}},
 		{"/v1/completions", `[]`, 400, []string{"body: "}},
 		{"/v1/completions", object{}, 400, []string{"prompt: "}},

@@ -28,6 +28,9 @@ func (h *handler) openAI(w http.ResponseWriter, r *http.Request, body *openAIReq
 	if len(body.Prompt) != 1 {
 		return fault.Invalid("prompt", "give one text, not %d", len(body.Prompt))
 	}
+	if body.N > completion.MaxCandidates {
+		return fault.Invalid("n", "%d is over the limit of %d", body.N, completion.MaxCandidates)
+	}
 	request, err := h.request(r, body.Model)
 	if err != nil {
 		return err

@@ -135,7 +135,7 @@ func TestAnyClientsFilesAreScreened(t *testing.T) {
 	equal(t, result.Skipped, []source.Skipped{
 		{Path: "app/.env", Reason: "named like a file of secrets"},
 		{Path: "blob", Reason: "binary, or neither UTF-8 nor UTF-16 with a byte-order mark"},
-		{Path: "grows", Reason: "too large: 11 bytes is over the limit of 10 (--max-file-bytes)"},
+		{Path: "grows", Reason: "too large: 11 bytes is over the limit of 10 (a server's --max-file-bytes)"},
 	})
 	r.holds("s", files{"fits": "0123456789"})
 }

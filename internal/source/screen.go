@@ -44,7 +44,7 @@ func ValidPath(name string) bool {
 }
 
 func tooLarge(size, limit int64) string {
-	return fmt.Sprintf("too large: %d bytes is over the limit of %d (--max-file-bytes)", size, limit)
+	return fmt.Sprintf("too large: %d bytes is over the limit of %d (a server's --max-file-bytes)", size, limit)
 }
 
 const (

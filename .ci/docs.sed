@@ -27,9 +27,8 @@ s/:8012/:$((port + 1))/g
 /^completer eval /s/$/ --count 2 --prompt-tokens 64/
 /^completer tune /s/$/ --lines 100 --epochs 60 --from-scratch --prompt-tokens 64/
 /^completer lens /s/$/ --fit-tokens 2048 --language-tokens 512/
-/^completer bench typing /s/$/ --files 1/
 /^completer bench engine /s/$/ --repeats 1/
 /^completer bench (sync|hooks) /s/\/src"(.*)/\/src\/go"\1 --megabytes 1/
 s/-bench Cost$/&\/10MB/
 /go test .*-bench /s/$/ -benchtime 1x/
-/^ghz /s/$/ --duration 1s 127.0.0.1:$port/
+/^ghz /s/( --duration \S+)?$/ --duration 1s/

@@ -43,6 +43,7 @@ prepare() {
   git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$work/checkout"
   cd "$work/checkout"
   git init -q
+  sed -i "s/:50051/:$port/" deploy/ghz/complete.json
   ln -s "$CI_CACHE/llama" llama
   for folder in "$PWD"/{src,corpus,wheels/a,fit/a} "$HOME/src/shop"; do project "$folder" text; done
   for folder in "$PWD"/{wheels/b,dev/b} "$HOME/src/billing"; do project "$folder" archive/tar/{reader,writer,common}.go; done

@@ -6,3 +6,6 @@ source .ci/lib.sh
 
 need_tool ghz github.com/bojand/ghz/cmd/ghz
 bash .ci/docs.sh !(README).md docs/!(api|plugins).md
+
+# ghz succeeds even if every call fails.
+[ "$(grep -c '\[OK\]' .cache/docs/operations.md.out)" = 2 ]

@@ -196,11 +196,7 @@ type CompleteRequest struct {
 	// When sampling, the seed of the random numbers.
 	Seed uint64 `protobuf:"varint,17,opt,name=seed,proto3" json:"seed,omitempty"`
 	// Say why each token was chosen, in CompleteResponse.tokens.
-	Explain bool `protobuf:"varint,18,opt,name=explain,proto3" json:"explain,omitempty"`
-	// Do not step back over a partly typed token. This is for measuring what healing is worth.
-	NoHealing bool `protobuf:"varint,19,opt,name=no_healing,json=noHealing,proto3" json:"no_healing,omitempty"`
-	// Do not guess tokens ahead from the index. This is for measuring: drafts change the time, never the text.
-	NoDrafts      bool `protobuf:"varint,20,opt,name=no_drafts,json=noDrafts,proto3" json:"no_drafts,omitempty"`
+	Explain       bool `protobuf:"varint,18,opt,name=explain,proto3" json:"explain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,20 +353,6 @@ func (x *CompleteRequest) GetSeed() uint64 {
 func (x *CompleteRequest) GetExplain() bool {
 	if x != nil {
 		return x.Explain
-	}
-	return false
-}
-
-func (x *CompleteRequest) GetNoHealing() bool {
-	if x != nil {
-		return x.NoHealing
-	}
-	return false
-}
-
-func (x *CompleteRequest) GetNoDrafts() bool {
-	if x != nil {
-		return x.NoDrafts
 	}
 	return false
 }
@@ -931,7 +913,7 @@ var File_completer_v1_completion_proto protoreflect.FileDescriptor
 
 const file_completer_v1_completion_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcompleter/v1/completion.proto\x12\fcompleter.v1\x1a\x1bcompleter/v1/strategy.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe9\x04\n" +
+	"\x1dcompleter/v1/completion.proto\x12\fcompleter.v1\x1a\x1bcompleter/v1/strategy.proto\x1a\x1egoogle/protobuf/duration.proto\"\xad\x04\n" +
 	"\x0fCompleteRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
@@ -955,10 +937,7 @@ const file_completer_v1_completion_proto_rawDesc = "" +
 	"\vtemperature\x18\x0f \x01(\x01R\vtemperature\x12\x13\n" +
 	"\x05top_p\x18\x10 \x01(\x01R\x04topP\x12\x12\n" +
 	"\x04seed\x18\x11 \x01(\x04R\x04seed\x12\x18\n" +
-	"\aexplain\x18\x12 \x01(\bR\aexplain\x12\x1d\n" +
-	"\n" +
-	"no_healing\x18\x13 \x01(\bR\tnoHealing\x12\x1b\n" +
-	"\tno_drafts\x18\x14 \x01(\bR\bnoDrafts\"\xd1\x02\n" +
+	"\aexplain\x18\x12 \x01(\bR\aexplain\"\xd1\x02\n" +
 	"\x10CompleteResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1e\n" +
 	"\n" +

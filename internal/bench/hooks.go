@@ -103,6 +103,7 @@ func (p *HooksProject) index(pieces []string, files []ngram.File) *ngram.Index {
 	for i := range saves {
 		index = index.Update([]ngram.File{files[i*len(files)/saves]}, nil)
 	}
+	runtime.GC() // Hooks then allocate from memory that was used before, as in a server that has run for a while.
 	return index
 }
 
@@ -110,7 +111,7 @@ func timeHooks(ctx context.Context, c HooksConfig, sample *hookSample, index *ng
 	for _, p := range c.Presets.All() {
 		if p.Strategy != nil && ctx.Err() == nil {
 			costs = append(costs, HookCost{
-				Name: p.Name, Preset: true, FirstUse: sample.time(p.Strategy, index, 0), Typing: sample.time(p.Strategy, index, 1),
+				Name: p.Name, Preset: true, FirstUse: sample.time(p.Strategy, index, 0), Typing: sample.typing(p.Strategy, index),
 				AfterUpload: sample.time(p.Strategy, index.Update([]ngram.File{{Path: "uploaded"}}, nil), 0),
 			})
 		}
@@ -120,12 +121,10 @@ func timeHooks(ctx context.Context, c HooksConfig, sample *hookSample, index *ng
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		cost := HookCost{Name: spec.name}
 		if spec.Smoothing == strategy.KneserNey && spec.Mask == strategy.NoMask {
 			sample.time(rule, index, 0) // the index keeps these counts, for every mask
 		}
-		cost.Typing = sample.time(rule, index, 1)
-		costs = append(costs, cost)
+		costs = append(costs, HookCost{Name: spec.name, Typing: sample.time(rule, index, 1)})
 	}
 	return costs, ctx.Err()
 }

@@ -106,6 +106,13 @@ func (s *hookSample) record(ctx context.Context, service *completion.Service, pa
 	return nil
 }
 
+// typing returns the median of three passes, since one lasts only milliseconds.
+func (s *hookSample) typing(steering strategy.Strategy, index *ngram.Index) time.Duration {
+	passes := []time.Duration{s.time(steering, index, 1), s.time(steering, index, 1), s.time(steering, index, 1)}
+	slices.Sort(passes)
+	return passes[1]
+}
+
 // time returns a strategy's mean time for a token. The first lines of each file, up to skip, are run but not timed.
 func (s *hookSample) time(steering strategy.Strategy, index *ngram.Index, skip int) time.Duration {
 	var total, tokens time.Duration

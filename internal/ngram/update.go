@@ -24,8 +24,8 @@ func (x *Index) Update(put []File, remove []string) *Index {
 
 const unlimited = math.MaxInt / 2
 
-// patchTokens is the size of segment that Patch builds whatever the change. It takes a millisecond or two, as
-// `completer bench sync` shows. Tests lower it.
+// patchTokens is the size of segment that Patch builds whatever the change. `completer bench sync` shows the
+// effect. Tests lower it.
 var patchTokens = 1 << 14
 
 // Patch gives the same answers as Update, but every call takes time in proportion to the tokens changed, because it

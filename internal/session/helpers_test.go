@@ -4,8 +4,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 

@@ -29,7 +29,7 @@ func TestUploadsDuringARebuildAreAddedToIt(t *testing.T) {
 	r.upload("s", files{"a": "1", "b": "1", "c": "1"})
 	old := *r.cache.peek(key{"t", "s"})
 	r.upload("s", files{"a": "2", "b": gone, "d": "2"})
-	equal(t, contents(r.rebuild(t.Context(), &old).index), files{"a": "2", "c": "1", "d": "2"})
+	equal(t, contents(r.rebuild(t.Context(), &old).index), files{"a": "2", "c": "1", "d": "2"}.ended())
 	r.compacted.Store(&old)
 	eventually(t, "a load has gone on from it", func() bool { return r.compacted.Load() == nil })
 	r.holds("s", files{"a": "2", "c": "1", "d": "2"})

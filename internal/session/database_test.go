@@ -164,11 +164,11 @@ func TestAGenerationThatIsNumberedAgainIsReadAgain(t *testing.T) {
 		r := open(t, store, Limits{})
 		r.upload("s", files{"a": "lost"})
 		must(t, r.store.write(t.Context(), func(tx *sql.Tx) error {
-			_, filesErr := tx.ExecContext(t.Context(), "UPDATE files SET content = $1", []byte("next"))
+			_, filesErr := tx.ExecContext(t.Context(), "UPDATE files SET content = $1", []byte("next\n"))
 			_, err := tx.ExecContext(t.Context(), "UPDATE sessions SET updated = updated + 1")
 			return errors.Join(filesErr, err)
 		}))
-		eventually(t, "the index follows", func() bool { return contents(r.index("s"))["a"] == "next" })
+		eventually(t, "the index follows", func() bool { return contents(r.index("s"))["a"] == "next\n" })
 	})
 }
 

@@ -40,7 +40,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"serve": startServing, "interrupt": stopServing, "exits": exits, "until": until, "unescape": unescape,
+			"serve": startServing, "interrupt": stopServing, "exits": exits, "until": until, "unescape": unescape, "keep": keep,
 		},
 	})
 }
@@ -112,6 +112,15 @@ func unescape(ts *testscript.TestScript, _ bool, args []string) {
 	content, err := strconv.Unquote(`"` + args[1] + `"`)
 	ts.Check(err)
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(content), 0o600))
+}
+
+// keep is `keep PATTERN VARIABLE`. It sets the variable to the first match in stdout.
+func keep(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[0]).FindString(ts.ReadFile("stdout"))
+	if match == "" {
+		ts.Fatalf("no match for %s", args[0])
+	}
+	ts.Setenv(args[1], match)
 }
 
 func await(ts *testscript.TestScript, holds func() bool) {

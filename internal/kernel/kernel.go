@@ -3,8 +3,8 @@
 //
 // Every inner loop has a portable version (portable.go), which is the reference in tests, and generated assembly for
 // AVX-512 with VNNI, AVX2 and NEON with dot product. The best set that the processor has is chosen at start-up, unless
-// COMPLETER_KERNELS names another. Sets differ from each other in the last bits of floats. Within a set, a row's
-// result depends on that row alone, whatever else is in the batch.
+// COMPLETER_KERNELS names another. Sets differ in the last bits of floats, and AVX2 also quantizes in its own way
+// (runs.go). Within a set, a row's result depends on that row alone, whatever else is in the batch.
 //
 // Only constructors and Adam's first step allocate. Everything runs on the caller's goroutine, and is safe on data that is not shared.
 package kernel

@@ -48,6 +48,9 @@ func TestProductIsExactForEveryShape(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
 		for rows := 1; rows <= 27; rows++ {
 			outputs, depth := Panel*(1+r.IntN(3)), Panel*(1+r.IntN(6))
+			if rows == 5 {
+				depth = 19_000 / Panel * Panel
+			}
 			p := Product{Stride: outputs + 5, Add: rows%3 == 0, In: NewBatch(rows, depth), Rows: rows, Depth: depth}
 			p.Weights, p.Out = newMatrix(outputs, depth+Panel*r.IntN(2)), noise(r, rows*p.Stride, 1)
 			p.Next, p.Weights.Bias = p.Weights.Data[:rows%2], noise(r, outputs, 1)
@@ -86,6 +89,27 @@ func TestProductOfWeighedRowsIsExactForAnyColumns(t *testing.T) {
 			p.In.SetScale(row, weighed[row], 1)
 		}
 		checkProduct(t, &p, weights)
+	})
+}
+
+func TestQuantizingKeepsTheBoundsOfRuns(t *testing.T) {
+	longest := func(levels []int8) float64 {
+		var squares [2]float64
+		for column, level := range levels[:Panel] {
+			squares[column/2%2] += float64(level) * float64(level)
+		}
+		return math.Sqrt(max(squares[0], squares[1]))
+	}
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		b, q := NewBatch(1, Panel), make([]int8, Panel)
+		for kind := 0; kind < 1000 && layouts[active].runs; kind++ {
+			Quantize(q, hard(r, Panel, kind))
+			b.Set(0, hard(r, Panel, kind))
+			weights, inputs := longest(q), longest(b.data)
+			if weights > 218 || inputs > 150 {
+				t.Fatalf("a group of weights is %.1f long, and one of inputs %.1f", weights, inputs)
+			}
+		}
 	})
 }
 

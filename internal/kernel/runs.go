@@ -21,7 +21,7 @@ type run struct {
 }
 
 // fineness is how many times smaller a unit of a multiplier is than a 127th of the row's largest entry. The 32-bit sums
-// then hold 21,000 columns of any values.
+// then hold 19,000 columns of any values. Wider rows overflow only if both are nearly flat, which no rotated row is.
 const fineness = 16
 
 func (r *run) level(column int) int32 {

@@ -115,7 +115,7 @@ type neighbour struct {
 
 func (x *Index) byDistance(n Nearby) (files []neighbour) {
 	for file := range x.Files() {
-		if distance := folderDistance(n.Path, file.Path); file.Path != n.Path && (distance == 0 || !n.SameFolder) {
+		if distance := FolderDistance(n.Path, file.Path); file.Path != n.Path && (distance == 0 || !n.SameFolder) {
 			files = append(files, neighbour{file, distance})
 		}
 	}
@@ -123,8 +123,8 @@ func (x *Index) byDistance(n Nearby) (files []neighbour) {
 	return files
 }
 
-// folderDistance counts the steps up and down the tree from one file's folder to another's.
-func folderDistance(from, to string) int {
+// FolderDistance counts the steps up and down the tree from one file's folder to another's.
+func FolderDistance(from, to string) int {
 	from, _ = path.Split(from)
 	to, _ = path.Split(to)
 	up := 0

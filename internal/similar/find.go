@@ -3,7 +3,6 @@ package similar
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"completer/internal/ngram"
 )
@@ -100,12 +99,4 @@ func (s *Search) surprise(match []int32) (sum float32) {
 }
 
 // Closeness is 1 for paths in one folder, and falls towards 0 with each step between their folders.
-func Closeness(a, b string) float32 {
-	shared := 0
-	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
-		if a[i] == '/' {
-			shared = i + 1
-		}
-	}
-	return 1 / float32(1+strings.Count(a[shared:], "/")+strings.Count(b[shared:], "/"))
-}
+func Closeness(a, b string) float32 { return 1 / float32(1+ngram.FolderDistance(a, b)) }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"path"
 	"slices"
-
-	"completer/internal/ngram"
 )
 
 const (
@@ -17,43 +15,45 @@ const (
 	openingScore = 0.5
 )
 
-// openings returns the places that are as far into the closest relatives as the context is into its own.
-func (s *Search) openings() (hits []Hit) {
-	if len(s.context) >= newFileTokens {
-		return nil
-	}
-	for _, file := range s.relatives() {
-		tokens := s.index.Vocabulary().AppendCanonical(nil, file.Tokens[:min(len(file.Tokens), openingTokens)])
-		if len(tokens) > len(s.context) {
-			score := openingScore * (1 - float32(len(s.context))/newFileTokens)
-			hits = append(hits, Hit{file.Path, tokens, s.lexicon.LineStart(tokens, len(s.context)), score})
-		}
-		if len(hits) == openingFiles {
-			break
-		}
-	}
-	return hits
-}
-
-// relative is a file of the current one's type.
-type relative struct {
-	ngram.File
+// opening is the start of a file of the current one's type.
+type opening struct {
+	Hit
 	closeness float32
 	// ending is how many bytes end both paths.
 	ending int
 }
 
-// relatives returns the nearest first, and among those, the ones whose names end most alike, as the names of tests do.
-func (s *Search) relatives() (all []relative) {
+// compare puts the nearest first, and among those, the ones whose names end most alike, as the names of tests do.
+func (a opening) compare(b opening) int {
+	return cmp.Or(cmp.Compare(b.closeness, a.closeness), cmp.Compare(b.ending, a.ending), cmp.Compare(a.Path, b.Path))
+}
+
+// openings returns the places that are as far into the closest files as the context is into its own.
+func (s *Search) openings() (hits []Hit) {
+	if len(s.context) >= newFileTokens {
+		return nil
+	}
+	var best []opening
+	extension := path.Ext(s.path)
 	for file := range s.index.Files() {
-		if file.Path != s.path && path.Ext(file.Path) == path.Ext(s.path) {
-			all = append(all, relative{file, Closeness(s.path, file.Path), sharedEnding(s.path, file.Path)})
+		if file.Path == s.path || path.Ext(file.Path) != extension {
+			continue
+		}
+		o := opening{Hit{Path: file.Path}, Closeness(s.path, file.Path), sharedEnding(s.path, file.Path)}
+		if len(best) == openingFiles && o.compare(best[openingFiles-1]) > 0 {
+			continue
+		}
+		o.Tokens = s.index.Vocabulary().AppendCanonical(nil, file.Tokens[:min(len(file.Tokens), openingTokens)])
+		if len(o.Tokens) > len(s.context) {
+			rank, _ := slices.BinarySearchFunc(best, o, opening.compare)
+			best = slices.Insert(best, rank, o)[:min(len(best)+1, openingFiles)]
 		}
 	}
-	slices.SortStableFunc(all, func(a, b relative) int {
-		return cmp.Or(cmp.Compare(b.closeness, a.closeness), cmp.Compare(b.ending, a.ending))
-	})
-	return all
+	for _, o := range best {
+		o.Pos, o.Score = s.lexicon.LineStart(o.Tokens, len(s.context)), openingScore*(1-float32(len(s.context))/newFileTokens)
+		hits = append(hits, o.Hit)
+	}
+	return hits
 }
 
 func sharedEnding(a, b string) (n int) {

@@ -2,7 +2,8 @@
 //
 // Two contexts are similar if they share rare symbols, the nearer to their ends the better. The index proposes a few
 // regions, and only those are read, so a search costs about the same in a project of any size: a fraction of a
-// millisecond. One goroutine uses a Search at a time.
+// millisecond. Only the first lines of a file cost a pass over the project's paths. One goroutine uses a Search at a
+// time.
 package similar
 
 import (

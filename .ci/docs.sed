@@ -13,7 +13,7 @@
 
 # Nobody is there to interrupt a server or a watch.
 s/^(\S*completer serve.*[^&])&?$/serve \1/
-s/^completer sync .*--watch/timeout --preserve-status --signal INT 1 &/
+s/^completer sync .*--watch/timeout --preserve-status --signal INT 2 & | grep 'has .* files'/
 # The peer takes long to compile, so a packaged build stands in. Its server fails on the tiny model's output.
 /^completer bench typing /s/ --peer \S+//
 s/--peer DIR/--peer llama\/bin/

@@ -28,7 +28,7 @@ export COMPLETER_MODEL=$COMPLETER_TEST_MODEL GOBIN=$work/home/bin
 PATH=$GOBIN:$(dirname "$COMPLETER_BIN"):$CI_CACHE/venv/bin:$CI_CACHE/grpcurl/bin:$PATH
 eval "$(go env | grep -E '^(GOENV|GOCACHE|GOMODCACHE)=' | sed 's/^/export /')"
 export HOME=$work/home
-unset COMPLETER_TEST_MODEL XDG_CACHE_HOME XDG_DATA_HOME HF_HOME
+unset COMPLETER_STORE COMPLETER_TEST_MODEL XDG_CACHE_HOME XDG_DATA_HOME HF_HOME
 
 # project FOLDER PACKAGE... copies packages of Go's library.
 project() {

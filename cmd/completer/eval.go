@@ -30,7 +30,7 @@ type evalCmd struct {
 	WithSuffix   bool     `group:"Comparison" help:"Send the text after the target too."`
 	EmptySession bool     `group:"Comparison" help:"Leave out the project's other files."`
 	Parallel     int      `group:"Comparison" default:"6" help:"Windows that run at once. Use 1 for stage timings."`
-	Fresh        bool     `group:"Comparison" help:"Neither reuse nor keep outcomes. They hold suggested code, and stay in your cache folder for a week."`
+	Fresh        bool     `group:"Comparison" help:"Neither reuse nor keep outcomes. They hold suggested code, and are in your cache folder."`
 
 	JSON            bool   `group:"Output" help:"Print the results as JSON."`
 	HTML            string `group:"Output" type:"path" placeholder:"FILE" help:"Write a report with plots."`
@@ -70,7 +70,9 @@ func (c *evalCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer config.Model.Close()
-	if config.Cache, err = c.openUserCache(ctx, c.Fresh, c.PresetsFile, c.MixerFile); err != nil {
+	// Outcomes hold timings, which depend on the load.
+	load := fmt.Sprint(c.Parallel, c.Threads)
+	if config.Cache, err = c.openUserCache(ctx, c.Fresh, c.PresetsFile, c.MixerFile, load); err != nil {
 		return err
 	}
 	if c.Tasks == "" {

@@ -20,7 +20,7 @@ type lensCmd struct {
 	LanguageTokens int    `default:"16384" help:"Tokens of each language to measure."`
 	FitTokens      int    `default:"8192" help:"Tokens to fit the tuned lens on. Each takes 4 bytes times the model's width and layers."`
 	WindowTokens   int    `default:"512" help:"Tokens that the model reads at once."`
-	Fresh          bool   `help:"Neither reuse nor keep the fitted lens, which stays in your cache folder for a week."`
+	Fresh          bool   `help:"Neither reuse nor keep the fitted lens, which is in your cache folder."`
 	JSON           bool   `help:"Print the results as JSON."`
 }
 

@@ -14,6 +14,7 @@ import (
 	"completer/client"
 	"completer/internal/eval/cache"
 	"completer/internal/eval/task"
+	"completer/internal/kernel"
 	"completer/internal/model/load"
 )
 
@@ -44,26 +45,26 @@ func checkWritable(paths ...string) error {
 	return nil
 }
 
-// openCache opens a folder of this model's results. The identity names whatever else shapes them.
+// openCache opens a folder of this very program's results with this model. The identity names whatever else shapes them.
 func (f modelFlags) openCache(ctx context.Context, dir string, identity ...string) (*cache.Cache, error) {
 	weights, err := load.Path(ctx, f.Model, os.Stderr)
-	if err != nil {
+	program, noProgram := os.Executable()
+	kernels, noKernels := kernel.Active()
+	if err := errors.Join(err, noProgram, noKernels); err != nil {
 		return nil, err
 	}
-	return cache.Open(dir, append(identity, weights, f.Engine, f.LlamaLib)...)
+	return cache.Open(dir, append(identity, program, weights, f.Engine, kernels, f.LlamaLib, fmt.Sprint(f.GPULayers))...)
 }
 
-// openUserCache opens the user's cache of this very program's results, or returns nil if they are to be fresh.
+// openUserCache opens the user's cache, or returns nil if results are to be fresh.
 func (f modelFlags) openUserCache(ctx context.Context, fresh bool, identity ...string) (*cache.Cache, error) {
 	if fresh {
 		return nil, nil
 	}
 	var c *cache.Cache
-	dir, noDir := os.UserCacheDir()
-	program, noProgram := os.Executable()
-	err := errors.Join(noDir, noProgram)
+	dir, err := os.UserCacheDir()
 	if err == nil {
-		c, err = f.openCache(ctx, filepath.Join(dir, "completer", "results"), append(identity, program)...)
+		c, err = f.openCache(ctx, filepath.Join(dir, "completer", "results"), identity...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the cache (--fresh does without): %w", err)

@@ -23,7 +23,7 @@ type tuneCmd struct {
 	MixerFile    string   `help:"The mixer to start from (default: the built-in one)." placeholder:"FILE"`
 	FromScratch  bool     `help:"Start from the model alone, not from a mixer. Give it 10,000 lines or more."`
 	PromptTokens int      `help:"The prompt's budget, as given to serve." default:"${prompt_tokens}"`
-	Outputs      string   `help:"A folder that keeps the model's outputs for a week, so that another run resumes. They spell out the projects' code." placeholder:"DIR" type:"path"`
+	Outputs      string   `help:"A folder that keeps the model's outputs, so that another run resumes. They spell out the projects' code." placeholder:"DIR" type:"path"`
 	JSON         bool     `help:"Print the report as JSON."`
 }
 

@@ -34,17 +34,17 @@ var setNames = [...]string{setPortable: "portable", setAVX2: "avx2", setAVX512: 
 
 // layouts says how each set's product wants its operands. The generator has the same numbers.
 var layouts = [...]struct {
-	// The product takes tileRows rows at once, and stripBytes of each step of a panel.
-	tileRows, stripBytes int
+	// The product takes tileRows rows of inputs at once, and stripRows rows of weights.
+	tileRows, stripRows int
 	// runs says that a Batch holds runs, and not plain bytes.
 	runs bool
 	// sign flips four weights to what is stored. The x86 products want them unsigned, which is plus 128.
 	sign uint32
 }{
-	setPortable: {8, 128, false, 0},
-	setAVX2:     {3, 64, true, 0x80808080},
-	setAVX512:   {8, 128, false, 0x80808080},
-	setNEON:     {6, 64, false, 0},
+	setPortable: {8, 32, false, 0},
+	setAVX2:     {3, 16, true, 0x80808080},
+	setAVX512:   {8, 32, false, 0x80808080},
+	setNEON:     {6, 16, false, 0},
 }
 
 var active, errChoice = choose(os.Getenv("COMPLETER_KERNELS"))

@@ -6,17 +6,15 @@ import (
 )
 
 const (
-	// Panel is how many rows of a Matrix are stored together.
-	Panel = 32
-	// stepBytes is the size of four columns of a panel.
-	stepBytes = 4 * Panel
+	// Panel divides the rows of a Matrix, and a whole number of strips make one.
+	Panel     = 32
 	cacheLine = 64
 )
 
 // Matrix holds 8-bit weights with a scale for each row: a layer's weights, or a stretch of its keys or values.
 //
-// Each panel of 32 rows is contiguous. Within it, the first four columns of every row come first, then the next four.
-// A product so reads memory strictly in order, and one instruction does four columns of many rows.
+// Each strip of 16 or 32 rows is contiguous. Within it, the first four columns of every row come first, then the next
+// four. A product so reads memory strictly in order, and one instruction does four columns of many rows.
 type Matrix struct {
 	// Data has Width bytes for each row.
 	Data []byte
@@ -24,6 +22,15 @@ type Matrix struct {
 	Scales, Bias []float32
 	// Width is a multiple of Panel.
 	Width int
+}
+
+// Strip returns how many rows of a Matrix are stored together.
+func Strip() int { return layouts[active].stripRows }
+
+// row returns the data from a row's first column on, and the distance between its groups of four columns.
+func (m *Matrix) row(row int) (data []byte, step int) {
+	within := row & (Strip() - 1)
+	return m.Data[(row-within)*m.Width+4*within:], 4 * Strip()
 }
 
 // Slice returns rows from up to to, both multiples of Panel.
@@ -34,29 +41,33 @@ func (m *Matrix) Slice(from, to int) Matrix {
 // SetRow stores what Quantize made as one row, and sets its scale.
 func (m *Matrix) SetRow(row int, values []int8, scale float32) {
 	m.Scales[row] = scale
-	dst, sign := m.Data[row/Panel*Panel*m.Width+row%Panel*4:], layouts[active].sign
+	dst, step := m.row(row)
+	sign := layouts[active].sign
 	src := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
 	for i := 0; i+4 <= len(src); i += 4 {
-		binary.LittleEndian.PutUint32(dst[i*Panel:], binary.LittleEndian.Uint32(src[i:])^sign)
+		binary.LittleEndian.PutUint32(dst[i/4*step:], binary.LittleEndian.Uint32(src[i:])^sign)
 	}
 }
 
 // Row writes what one row stands for to dst.
 func (m *Matrix) Row(dst []float32, row int) {
-	src, sign := m.Data[row/Panel*Panel*m.Width+row%Panel*4:], byte(layouts[active].sign)
+	src, step := m.row(row)
+	sign := byte(layouts[active].sign)
 	for i := range dst[:m.Width] {
-		dst[i] = float32(int8(src[i/4*stepBytes+i%4]^sign)) * m.Scales[row]
+		dst[i] = float32(int8(src[i/4*step+i%4]^sign)) * m.Scales[row]
 	}
 }
 
 // SetColumn stores quantized values, a multiple of Panel of them, as one column. Such a matrix may multiply only
 // rows that Weigh has set.
 func (m *Matrix) SetColumn(column int, values []int8) {
+	const least = 16 // rows in a strip
 	sign := byte(layouts[active].sign)
-	for first := 0; first < len(values); first += Panel {
-		step := (*[stepBytes]byte)(m.Data[first*m.Width+column/4*stepBytes:])
-		for i, v := range (*[Panel]int8)(values[first:]) {
-			step[4*i+column&3] = byte(v) ^ sign
+	for first := 0; first < len(values); first += least {
+		data, step := m.row(first)
+		dst := (*[4 * least]byte)(data[column/4*step:])
+		for i, v := range (*[least]int8)(values[first:]) {
+			dst[4*i+column&3] = byte(v) ^ sign
 		}
 	}
 }

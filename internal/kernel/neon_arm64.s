@@ -1253,112 +1253,25 @@ loop3:
 	WORD $0x4e889425 // sdot v5.4s, v1.16b, v8.16b
 	WORD $0x4e889446 // sdot v6.4s, v2.16b, v8.16b
 	WORD $0x4e889467 // sdot v7.4s, v3.16b, v8.16b
-	FMOVQ 128(R6), F0
-	FMOVQ 144(R6), F1
-	FMOVQ 160(R6), F2
-	FMOVQ 176(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V8.S4]
-	WORD $0x4e889404 // sdot v4.4s, v0.16b, v8.16b
-	WORD $0x4e889425 // sdot v5.4s, v1.16b, v8.16b
-	WORD $0x4e889446 // sdot v6.4s, v2.16b, v8.16b
-	WORD $0x4e889467 // sdot v7.4s, v3.16b, v8.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $-2, R10
-	CMP $2, R10
-	BGE loop3
-
-done4:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V9.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F8
-	VFMLA V9.S4, V4.S4, V8.S4
-	FMOVQ F8, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F8
-	VFMLA V9.S4, V5.S4, V8.S4
-	FMOVQ F8, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F8
-	VFMLA V9.S4, V6.S4, V8.S4
-	FMOVQ F8, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F8
-	VFMLA V9.S4, V7.S4, V8.S4
-	FMOVQ F8, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD 16(R1), R10
-	CMP $2, R10
-	BLT done6
-
-loop5:
 	FMOVQ 64(R6), F0
 	FMOVQ 80(R6), F1
 	FMOVQ 96(R6), F2
 	FMOVQ 112(R6), F3
 	PRFM 0(R4), PLDL2KEEP
 	ADD R7, R4
-	VLD1R 0(R8), [V8.S4]
-	WORD $0x4e889404 // sdot v4.4s, v0.16b, v8.16b
-	WORD $0x4e889425 // sdot v5.4s, v1.16b, v8.16b
-	WORD $0x4e889446 // sdot v6.4s, v2.16b, v8.16b
-	WORD $0x4e889467 // sdot v7.4s, v3.16b, v8.16b
-	FMOVQ 192(R6), F0
-	FMOVQ 208(R6), F1
-	FMOVQ 224(R6), F2
-	FMOVQ 240(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
 	MOVD $4(R8), R0
 	VLD1R (R0), [V8.S4]
 	WORD $0x4e889404 // sdot v4.4s, v0.16b, v8.16b
 	WORD $0x4e889425 // sdot v5.4s, v1.16b, v8.16b
 	WORD $0x4e889446 // sdot v6.4s, v2.16b, v8.16b
 	WORD $0x4e889467 // sdot v7.4s, v3.16b, v8.16b
-	ADD $256, R6
+	ADD $128, R6
 	ADD $8, R8
 	ADD $-2, R10
 	CMP $2, R10
-	BGE loop5
+	BGE loop3
 
-done6:
+done4:
 	MOVD 64(R1), R6
 	MOVD 72(R1), R7
 	MOVD 88(R1), R8
@@ -1409,9 +1322,9 @@ done2:
 
 rows2:
 	CMP $1, R5
-	BLT done8
+	BLT done6
 
-loop7:
+loop5:
 	MOVD 40(R1), R6
 	MOVD $0x0, R0
 	VDUP R0, V4.S4
@@ -1435,9 +1348,9 @@ loop7:
 	MOVD 32(R1), R9
 	MOVD 16(R1), R10
 	CMP $2, R10
-	BLT done10
+	BLT done8
 
-loop9:
+loop7:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -1455,144 +1368,12 @@ loop9:
 	WORD $0x4e8c9429 // sdot v9.4s, v1.16b, v12.16b
 	WORD $0x4e8c944a // sdot v10.4s, v2.16b, v12.16b
 	WORD $0x4e8c946b // sdot v11.4s, v3.16b, v12.16b
-	FMOVQ 128(R6), F0
-	FMOVQ 144(R6), F1
-	FMOVQ 160(R6), F2
-	FMOVQ 176(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V12.S4]
-	WORD $0x4e8c9404 // sdot v4.4s, v0.16b, v12.16b
-	WORD $0x4e8c9425 // sdot v5.4s, v1.16b, v12.16b
-	WORD $0x4e8c9446 // sdot v6.4s, v2.16b, v12.16b
-	WORD $0x4e8c9467 // sdot v7.4s, v3.16b, v12.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V12.S4]
-	WORD $0x4e8c9408 // sdot v8.4s, v0.16b, v12.16b
-	WORD $0x4e8c9429 // sdot v9.4s, v1.16b, v12.16b
-	WORD $0x4e8c944a // sdot v10.4s, v2.16b, v12.16b
-	WORD $0x4e8c946b // sdot v11.4s, v3.16b, v12.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $-2, R10
-	CMP $2, R10
-	BGE loop9
-
-done10:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V13.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F12
-	VFMLA V13.S4, V4.S4, V12.S4
-	FMOVQ F12, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F12
-	VFMLA V13.S4, V5.S4, V12.S4
-	FMOVQ F12, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F12
-	VFMLA V13.S4, V6.S4, V12.S4
-	FMOVQ F12, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F12
-	VFMLA V13.S4, V7.S4, V12.S4
-	FMOVQ F12, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V13.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F12
-	VFMLA V13.S4, V8.S4, V12.S4
-	FMOVQ F12, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F12
-	VFMLA V13.S4, V9.S4, V12.S4
-	FMOVQ F12, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F12
-	VFMLA V13.S4, V10.S4, V12.S4
-	FMOVQ F12, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F12
-	VFMLA V13.S4, V11.S4, V12.S4
-	FMOVQ F12, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD 16(R1), R10
-	CMP $2, R10
-	BLT done12
-
-loop11:
 	FMOVQ 64(R6), F0
 	FMOVQ 80(R6), F1
 	FMOVQ 96(R6), F2
 	FMOVQ 112(R6), F3
 	PRFM 0(R4), PLDL2KEEP
 	ADD R7, R4
-	VLD1R 0(R8), [V12.S4]
-	WORD $0x4e8c9404 // sdot v4.4s, v0.16b, v12.16b
-	WORD $0x4e8c9425 // sdot v5.4s, v1.16b, v12.16b
-	WORD $0x4e8c9446 // sdot v6.4s, v2.16b, v12.16b
-	WORD $0x4e8c9467 // sdot v7.4s, v3.16b, v12.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V12.S4]
-	WORD $0x4e8c9408 // sdot v8.4s, v0.16b, v12.16b
-	WORD $0x4e8c9429 // sdot v9.4s, v1.16b, v12.16b
-	WORD $0x4e8c944a // sdot v10.4s, v2.16b, v12.16b
-	WORD $0x4e8c946b // sdot v11.4s, v3.16b, v12.16b
-	FMOVQ 192(R6), F0
-	FMOVQ 208(R6), F1
-	FMOVQ 224(R6), F2
-	FMOVQ 240(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
 	MOVD $4(R8), R0
 	VLD1R (R0), [V12.S4]
 	WORD $0x4e8c9404 // sdot v4.4s, v0.16b, v12.16b
@@ -1606,13 +1387,13 @@ loop11:
 	WORD $0x4e8c9429 // sdot v9.4s, v1.16b, v12.16b
 	WORD $0x4e8c944a // sdot v10.4s, v2.16b, v12.16b
 	WORD $0x4e8c946b // sdot v11.4s, v3.16b, v12.16b
-	ADD $256, R6
+	ADD $128, R6
 	ADD $8, R8
 	ADD $-2, R10
 	CMP $2, R10
-	BGE loop11
+	BGE loop7
 
-done12:
+done8:
 	MOVD 64(R1), R6
 	MOVD 72(R1), R7
 	MOVD 88(R1), R8
@@ -1680,12 +1461,203 @@ done12:
 	ADD R6, R2
 	ADD $-1, R5
 	CMP $1, R5
-	BGE loop7
+	BGE loop5
 
-done8:
+done6:
 	B end
 
 rows3:
+	CMP $1, R5
+	BLT done10
+
+loop9:
+	MOVD 40(R1), R6
+	MOVD $0x0, R0
+	VDUP R0, V4.S4
+	MOVD $0x0, R0
+	VDUP R0, V5.S4
+	MOVD $0x0, R0
+	VDUP R0, V6.S4
+	MOVD $0x0, R0
+	VDUP R0, V7.S4
+	MOVD $0x0, R0
+	VDUP R0, V8.S4
+	MOVD $0x0, R0
+	VDUP R0, V9.S4
+	MOVD $0x0, R0
+	VDUP R0, V10.S4
+	MOVD $0x0, R0
+	VDUP R0, V11.S4
+	MOVD $0x0, R0
+	VDUP R0, V12.S4
+	MOVD $0x0, R0
+	VDUP R0, V13.S4
+	MOVD $0x0, R0
+	VDUP R0, V14.S4
+	MOVD $0x0, R0
+	VDUP R0, V15.S4
+	MOVD R2, R6
+	MOVD 112(R1), R7
+	MOVD 24(R1), R8
+	MOVD 32(R1), R9
+	MOVD 16(R1), R10
+	CMP $2, R10
+	BLT done12
+
+loop11:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	VLD1R 0(R8), [V16.S4]
+	WORD $0x4e909404 // sdot v4.4s, v0.16b, v16.16b
+	WORD $0x4e909425 // sdot v5.4s, v1.16b, v16.16b
+	WORD $0x4e909446 // sdot v6.4s, v2.16b, v16.16b
+	WORD $0x4e909467 // sdot v7.4s, v3.16b, v16.16b
+	ADD R9<<0, R8, R0
+	VLD1R 0(R0), [V16.S4]
+	WORD $0x4e909408 // sdot v8.4s, v0.16b, v16.16b
+	WORD $0x4e909429 // sdot v9.4s, v1.16b, v16.16b
+	WORD $0x4e90944a // sdot v10.4s, v2.16b, v16.16b
+	WORD $0x4e90946b // sdot v11.4s, v3.16b, v16.16b
+	ADD R9<<1, R8, R0
+	VLD1R 0(R0), [V16.S4]
+	WORD $0x4e90940c // sdot v12.4s, v0.16b, v16.16b
+	WORD $0x4e90942d // sdot v13.4s, v1.16b, v16.16b
+	WORD $0x4e90944e // sdot v14.4s, v2.16b, v16.16b
+	WORD $0x4e90946f // sdot v15.4s, v3.16b, v16.16b
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	FMOVQ 96(R6), F2
+	FMOVQ 112(R6), F3
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	MOVD $4(R8), R0
+	VLD1R (R0), [V16.S4]
+	WORD $0x4e909404 // sdot v4.4s, v0.16b, v16.16b
+	WORD $0x4e909425 // sdot v5.4s, v1.16b, v16.16b
+	WORD $0x4e909446 // sdot v6.4s, v2.16b, v16.16b
+	WORD $0x4e909467 // sdot v7.4s, v3.16b, v16.16b
+	ADD R9<<0, R8, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V16.S4]
+	WORD $0x4e909408 // sdot v8.4s, v0.16b, v16.16b
+	WORD $0x4e909429 // sdot v9.4s, v1.16b, v16.16b
+	WORD $0x4e90944a // sdot v10.4s, v2.16b, v16.16b
+	WORD $0x4e90946b // sdot v11.4s, v3.16b, v16.16b
+	ADD R9<<1, R8, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V16.S4]
+	WORD $0x4e90940c // sdot v12.4s, v0.16b, v16.16b
+	WORD $0x4e90942d // sdot v13.4s, v1.16b, v16.16b
+	WORD $0x4e90944e // sdot v14.4s, v2.16b, v16.16b
+	WORD $0x4e90946f // sdot v15.4s, v3.16b, v16.16b
+	ADD $128, R6
+	ADD $8, R8
+	ADD $-2, R10
+	CMP $2, R10
+	BGE loop11
+
+done12:
+	MOVD 64(R1), R6
+	MOVD 72(R1), R7
+	MOVD 88(R1), R8
+	MOVD 40(R1), R9
+	MOVD 80(R1), R10
+	MOVD 96(R1), R11
+	ADD R3, R6
+	ADD R3, R7
+	ADD R3, R8
+	PRFM 256(R6), PLDL2KEEP
+	PRFM 256(R7), PLDL2KEEP
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	VLD1R 0(R9), [V17.S4]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVQ 0(R7), F16
+	VFMLA V17.S4, V4.S4, V16.S4
+	FMOVQ F16, 0(R8)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVQ 16(R7), F16
+	VFMLA V17.S4, V5.S4, V16.S4
+	FMOVQ F16, 16(R8)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	FMOVQ 32(R7), F16
+	VFMLA V17.S4, V6.S4, V16.S4
+	FMOVQ F16, 32(R8)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	FMOVQ 48(R7), F16
+	VFMLA V17.S4, V7.S4, V16.S4
+	FMOVQ F16, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	MOVD $8(R9), R0
+	VLD1R (R0), [V17.S4]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	FMOVQ 0(R7), F16
+	VFMLA V17.S4, V8.S4, V16.S4
+	FMOVQ F16, 0(R8)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	FMOVQ 16(R7), F16
+	VFMLA V17.S4, V9.S4, V16.S4
+	FMOVQ F16, 16(R8)
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	FMOVQ 32(R7), F16
+	VFMLA V17.S4, V10.S4, V16.S4
+	FMOVQ F16, 32(R8)
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	FMOVQ 48(R7), F16
+	VFMLA V17.S4, V11.S4, V16.S4
+	FMOVQ F16, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	MOVD $16(R9), R0
+	VLD1R (R0), [V17.S4]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	FMOVQ 0(R7), F16
+	VFMLA V17.S4, V12.S4, V16.S4
+	FMOVQ F16, 0(R8)
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	FMOVQ 16(R7), F16
+	VFMLA V17.S4, V13.S4, V16.S4
+	FMOVQ F16, 16(R8)
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
+	FMOVQ 32(R7), F16
+	VFMLA V17.S4, V14.S4, V16.S4
+	FMOVQ F16, 32(R8)
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
+	FMOVQ 48(R7), F16
+	VFMLA V17.S4, V15.S4, V16.S4
+	FMOVQ F16, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	ADD $64, R3
+	MOVD 56(R1), R6
+	ADD R6, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE loop9
+
+done10:
+	B end
+
+rows4:
 	CMP $1, R5
 	BLT done14
 
@@ -1715,374 +1687,6 @@ loop13:
 	VDUP R0, V14.S4
 	MOVD $0x0, R0
 	VDUP R0, V15.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD 16(R1), R10
-	CMP $2, R10
-	BLT done16
-
-loop15:
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	VLD1R 0(R8), [V16.S4]
-	WORD $0x4e909404 // sdot v4.4s, v0.16b, v16.16b
-	WORD $0x4e909425 // sdot v5.4s, v1.16b, v16.16b
-	WORD $0x4e909446 // sdot v6.4s, v2.16b, v16.16b
-	WORD $0x4e909467 // sdot v7.4s, v3.16b, v16.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V16.S4]
-	WORD $0x4e909408 // sdot v8.4s, v0.16b, v16.16b
-	WORD $0x4e909429 // sdot v9.4s, v1.16b, v16.16b
-	WORD $0x4e90944a // sdot v10.4s, v2.16b, v16.16b
-	WORD $0x4e90946b // sdot v11.4s, v3.16b, v16.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V16.S4]
-	WORD $0x4e90940c // sdot v12.4s, v0.16b, v16.16b
-	WORD $0x4e90942d // sdot v13.4s, v1.16b, v16.16b
-	WORD $0x4e90944e // sdot v14.4s, v2.16b, v16.16b
-	WORD $0x4e90946f // sdot v15.4s, v3.16b, v16.16b
-	FMOVQ 128(R6), F0
-	FMOVQ 144(R6), F1
-	FMOVQ 160(R6), F2
-	FMOVQ 176(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V16.S4]
-	WORD $0x4e909404 // sdot v4.4s, v0.16b, v16.16b
-	WORD $0x4e909425 // sdot v5.4s, v1.16b, v16.16b
-	WORD $0x4e909446 // sdot v6.4s, v2.16b, v16.16b
-	WORD $0x4e909467 // sdot v7.4s, v3.16b, v16.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V16.S4]
-	WORD $0x4e909408 // sdot v8.4s, v0.16b, v16.16b
-	WORD $0x4e909429 // sdot v9.4s, v1.16b, v16.16b
-	WORD $0x4e90944a // sdot v10.4s, v2.16b, v16.16b
-	WORD $0x4e90946b // sdot v11.4s, v3.16b, v16.16b
-	ADD R9<<1, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V16.S4]
-	WORD $0x4e90940c // sdot v12.4s, v0.16b, v16.16b
-	WORD $0x4e90942d // sdot v13.4s, v1.16b, v16.16b
-	WORD $0x4e90944e // sdot v14.4s, v2.16b, v16.16b
-	WORD $0x4e90946f // sdot v15.4s, v3.16b, v16.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $-2, R10
-	CMP $2, R10
-	BGE loop15
-
-done16:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V17.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F16
-	VFMLA V17.S4, V4.S4, V16.S4
-	FMOVQ F16, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F16
-	VFMLA V17.S4, V5.S4, V16.S4
-	FMOVQ F16, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F16
-	VFMLA V17.S4, V6.S4, V16.S4
-	FMOVQ F16, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F16
-	VFMLA V17.S4, V7.S4, V16.S4
-	FMOVQ F16, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V17.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F16
-	VFMLA V17.S4, V8.S4, V16.S4
-	FMOVQ F16, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F16
-	VFMLA V17.S4, V9.S4, V16.S4
-	FMOVQ F16, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F16
-	VFMLA V17.S4, V10.S4, V16.S4
-	FMOVQ F16, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F16
-	VFMLA V17.S4, V11.S4, V16.S4
-	FMOVQ F16, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $16(R9), R0
-	VLD1R (R0), [V17.S4]
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
-	FMOVQ 0(R7), F16
-	VFMLA V17.S4, V12.S4, V16.S4
-	FMOVQ F16, 0(R8)
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	FMOVQ 16(R7), F16
-	VFMLA V17.S4, V13.S4, V16.S4
-	FMOVQ F16, 16(R8)
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
-	FMOVQ 32(R7), F16
-	VFMLA V17.S4, V14.S4, V16.S4
-	FMOVQ F16, 32(R8)
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	FMOVQ 48(R7), F16
-	VFMLA V17.S4, V15.S4, V16.S4
-	FMOVQ F16, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD $0x0, R0
-	VDUP R0, V12.S4
-	MOVD $0x0, R0
-	VDUP R0, V13.S4
-	MOVD $0x0, R0
-	VDUP R0, V14.S4
-	MOVD $0x0, R0
-	VDUP R0, V15.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD 16(R1), R10
-	CMP $2, R10
-	BLT done18
-
-loop17:
-	FMOVQ 64(R6), F0
-	FMOVQ 80(R6), F1
-	FMOVQ 96(R6), F2
-	FMOVQ 112(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	VLD1R 0(R8), [V16.S4]
-	WORD $0x4e909404 // sdot v4.4s, v0.16b, v16.16b
-	WORD $0x4e909425 // sdot v5.4s, v1.16b, v16.16b
-	WORD $0x4e909446 // sdot v6.4s, v2.16b, v16.16b
-	WORD $0x4e909467 // sdot v7.4s, v3.16b, v16.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V16.S4]
-	WORD $0x4e909408 // sdot v8.4s, v0.16b, v16.16b
-	WORD $0x4e909429 // sdot v9.4s, v1.16b, v16.16b
-	WORD $0x4e90944a // sdot v10.4s, v2.16b, v16.16b
-	WORD $0x4e90946b // sdot v11.4s, v3.16b, v16.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V16.S4]
-	WORD $0x4e90940c // sdot v12.4s, v0.16b, v16.16b
-	WORD $0x4e90942d // sdot v13.4s, v1.16b, v16.16b
-	WORD $0x4e90944e // sdot v14.4s, v2.16b, v16.16b
-	WORD $0x4e90946f // sdot v15.4s, v3.16b, v16.16b
-	FMOVQ 192(R6), F0
-	FMOVQ 208(R6), F1
-	FMOVQ 224(R6), F2
-	FMOVQ 240(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V16.S4]
-	WORD $0x4e909404 // sdot v4.4s, v0.16b, v16.16b
-	WORD $0x4e909425 // sdot v5.4s, v1.16b, v16.16b
-	WORD $0x4e909446 // sdot v6.4s, v2.16b, v16.16b
-	WORD $0x4e909467 // sdot v7.4s, v3.16b, v16.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V16.S4]
-	WORD $0x4e909408 // sdot v8.4s, v0.16b, v16.16b
-	WORD $0x4e909429 // sdot v9.4s, v1.16b, v16.16b
-	WORD $0x4e90944a // sdot v10.4s, v2.16b, v16.16b
-	WORD $0x4e90946b // sdot v11.4s, v3.16b, v16.16b
-	ADD R9<<1, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V16.S4]
-	WORD $0x4e90940c // sdot v12.4s, v0.16b, v16.16b
-	WORD $0x4e90942d // sdot v13.4s, v1.16b, v16.16b
-	WORD $0x4e90944e // sdot v14.4s, v2.16b, v16.16b
-	WORD $0x4e90946f // sdot v15.4s, v3.16b, v16.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $-2, R10
-	CMP $2, R10
-	BGE loop17
-
-done18:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V17.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F16
-	VFMLA V17.S4, V4.S4, V16.S4
-	FMOVQ F16, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F16
-	VFMLA V17.S4, V5.S4, V16.S4
-	FMOVQ F16, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F16
-	VFMLA V17.S4, V6.S4, V16.S4
-	FMOVQ F16, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F16
-	VFMLA V17.S4, V7.S4, V16.S4
-	FMOVQ F16, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V17.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F16
-	VFMLA V17.S4, V8.S4, V16.S4
-	FMOVQ F16, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F16
-	VFMLA V17.S4, V9.S4, V16.S4
-	FMOVQ F16, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F16
-	VFMLA V17.S4, V10.S4, V16.S4
-	FMOVQ F16, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F16
-	VFMLA V17.S4, V11.S4, V16.S4
-	FMOVQ F16, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $16(R9), R0
-	VLD1R (R0), [V17.S4]
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
-	FMOVQ 0(R7), F16
-	VFMLA V17.S4, V12.S4, V16.S4
-	FMOVQ F16, 0(R8)
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	FMOVQ 16(R7), F16
-	VFMLA V17.S4, V13.S4, V16.S4
-	FMOVQ F16, 16(R8)
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
-	FMOVQ 32(R7), F16
-	VFMLA V17.S4, V14.S4, V16.S4
-	FMOVQ F16, 32(R8)
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	FMOVQ 48(R7), F16
-	VFMLA V17.S4, V15.S4, V16.S4
-	FMOVQ F16, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 56(R1), R6
-	ADD R6, R2
-	ADD $-1, R5
-	CMP $1, R5
-	BGE loop13
-
-done14:
-	B end
-
-rows4:
-	CMP $1, R5
-	BLT done20
-
-loop19:
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD $0x0, R0
-	VDUP R0, V12.S4
-	MOVD $0x0, R0
-	VDUP R0, V13.S4
-	MOVD $0x0, R0
-	VDUP R0, V14.S4
-	MOVD $0x0, R0
-	VDUP R0, V15.S4
 	MOVD $0x0, R0
 	VDUP R0, V16.S4
 	MOVD $0x0, R0
@@ -2101,9 +1705,9 @@ loop19:
 	ADD R9, R10
 	MOVD 16(R1), R11
 	CMP $2, R11
-	BLT done22
+	BLT done16
 
-loop21:
+loop15:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -2132,10 +1736,10 @@ loop21:
 	WORD $0x4e949431 // sdot v17.4s, v1.16b, v20.16b
 	WORD $0x4e949452 // sdot v18.4s, v2.16b, v20.16b
 	WORD $0x4e949473 // sdot v19.4s, v3.16b, v20.16b
-	FMOVQ 128(R6), F0
-	FMOVQ 144(R6), F1
-	FMOVQ 160(R6), F2
-	FMOVQ 176(R6), F3
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	FMOVQ 96(R6), F2
+	FMOVQ 112(R6), F3
 	PRFM 0(R4), PLDL2KEEP
 	ADD R7, R4
 	MOVD $4(R8), R0
@@ -2164,14 +1768,14 @@ loop21:
 	WORD $0x4e949431 // sdot v17.4s, v1.16b, v20.16b
 	WORD $0x4e949452 // sdot v18.4s, v2.16b, v20.16b
 	WORD $0x4e949473 // sdot v19.4s, v3.16b, v20.16b
-	ADD $256, R6
+	ADD $128, R6
 	ADD $8, R8
 	ADD $8, R10
 	ADD $-2, R11
 	CMP $2, R11
-	BGE loop21
+	BGE loop15
 
-done22:
+done16:
 	MOVD 64(R1), R6
 	MOVD 72(R1), R7
 	MOVD 88(R1), R8
@@ -2283,6 +1887,20 @@ done22:
 	ADD R10, R7
 	ADD R11, R8
 	ADD $64, R3
+	MOVD 56(R1), R6
+	ADD R6, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE loop13
+
+done14:
+	B end
+
+rows5:
+	CMP $1, R5
+	BLT done18
+
+loop17:
 	MOVD 40(R1), R6
 	MOVD $0x0, R0
 	VDUP R0, V4.S4
@@ -2316,6 +1934,306 @@ done22:
 	VDUP R0, V18.S4
 	MOVD $0x0, R0
 	VDUP R0, V19.S4
+	MOVD $0x0, R0
+	VDUP R0, V20.S4
+	MOVD $0x0, R0
+	VDUP R0, V21.S4
+	MOVD $0x0, R0
+	VDUP R0, V22.S4
+	MOVD $0x0, R0
+	VDUP R0, V23.S4
+	MOVD R2, R6
+	MOVD 112(R1), R7
+	MOVD 24(R1), R8
+	MOVD 32(R1), R9
+	MOVD R8, R10
+	ADD R9, R10
+	ADD R9, R10
+	ADD R9, R10
+	MOVD 16(R1), R11
+	CMP $2, R11
+	BLT done20
+
+loop19:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	VLD1R 0(R8), [V24.S4]
+	WORD $0x4e989404 // sdot v4.4s, v0.16b, v24.16b
+	WORD $0x4e989425 // sdot v5.4s, v1.16b, v24.16b
+	WORD $0x4e989446 // sdot v6.4s, v2.16b, v24.16b
+	WORD $0x4e989467 // sdot v7.4s, v3.16b, v24.16b
+	ADD R9<<0, R8, R0
+	VLD1R 0(R0), [V24.S4]
+	WORD $0x4e989408 // sdot v8.4s, v0.16b, v24.16b
+	WORD $0x4e989429 // sdot v9.4s, v1.16b, v24.16b
+	WORD $0x4e98944a // sdot v10.4s, v2.16b, v24.16b
+	WORD $0x4e98946b // sdot v11.4s, v3.16b, v24.16b
+	ADD R9<<1, R8, R0
+	VLD1R 0(R0), [V24.S4]
+	WORD $0x4e98940c // sdot v12.4s, v0.16b, v24.16b
+	WORD $0x4e98942d // sdot v13.4s, v1.16b, v24.16b
+	WORD $0x4e98944e // sdot v14.4s, v2.16b, v24.16b
+	WORD $0x4e98946f // sdot v15.4s, v3.16b, v24.16b
+	VLD1R 0(R10), [V24.S4]
+	WORD $0x4e989410 // sdot v16.4s, v0.16b, v24.16b
+	WORD $0x4e989431 // sdot v17.4s, v1.16b, v24.16b
+	WORD $0x4e989452 // sdot v18.4s, v2.16b, v24.16b
+	WORD $0x4e989473 // sdot v19.4s, v3.16b, v24.16b
+	ADD R9<<0, R10, R0
+	VLD1R 0(R0), [V24.S4]
+	WORD $0x4e989414 // sdot v20.4s, v0.16b, v24.16b
+	WORD $0x4e989435 // sdot v21.4s, v1.16b, v24.16b
+	WORD $0x4e989456 // sdot v22.4s, v2.16b, v24.16b
+	WORD $0x4e989477 // sdot v23.4s, v3.16b, v24.16b
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	FMOVQ 96(R6), F2
+	FMOVQ 112(R6), F3
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	MOVD $4(R8), R0
+	VLD1R (R0), [V24.S4]
+	WORD $0x4e989404 // sdot v4.4s, v0.16b, v24.16b
+	WORD $0x4e989425 // sdot v5.4s, v1.16b, v24.16b
+	WORD $0x4e989446 // sdot v6.4s, v2.16b, v24.16b
+	WORD $0x4e989467 // sdot v7.4s, v3.16b, v24.16b
+	ADD R9<<0, R8, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V24.S4]
+	WORD $0x4e989408 // sdot v8.4s, v0.16b, v24.16b
+	WORD $0x4e989429 // sdot v9.4s, v1.16b, v24.16b
+	WORD $0x4e98944a // sdot v10.4s, v2.16b, v24.16b
+	WORD $0x4e98946b // sdot v11.4s, v3.16b, v24.16b
+	ADD R9<<1, R8, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V24.S4]
+	WORD $0x4e98940c // sdot v12.4s, v0.16b, v24.16b
+	WORD $0x4e98942d // sdot v13.4s, v1.16b, v24.16b
+	WORD $0x4e98944e // sdot v14.4s, v2.16b, v24.16b
+	WORD $0x4e98946f // sdot v15.4s, v3.16b, v24.16b
+	MOVD $4(R10), R0
+	VLD1R (R0), [V24.S4]
+	WORD $0x4e989410 // sdot v16.4s, v0.16b, v24.16b
+	WORD $0x4e989431 // sdot v17.4s, v1.16b, v24.16b
+	WORD $0x4e989452 // sdot v18.4s, v2.16b, v24.16b
+	WORD $0x4e989473 // sdot v19.4s, v3.16b, v24.16b
+	ADD R9<<0, R10, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V24.S4]
+	WORD $0x4e989414 // sdot v20.4s, v0.16b, v24.16b
+	WORD $0x4e989435 // sdot v21.4s, v1.16b, v24.16b
+	WORD $0x4e989456 // sdot v22.4s, v2.16b, v24.16b
+	WORD $0x4e989477 // sdot v23.4s, v3.16b, v24.16b
+	ADD $128, R6
+	ADD $8, R8
+	ADD $8, R10
+	ADD $-2, R11
+	CMP $2, R11
+	BGE loop19
+
+done20:
+	MOVD 64(R1), R6
+	MOVD 72(R1), R7
+	MOVD 88(R1), R8
+	MOVD 40(R1), R9
+	MOVD 80(R1), R10
+	MOVD 96(R1), R11
+	ADD R3, R6
+	ADD R3, R7
+	ADD R3, R8
+	PRFM 256(R6), PLDL2KEEP
+	PRFM 256(R7), PLDL2KEEP
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	VLD1R 0(R9), [V25.S4]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVQ 0(R7), F24
+	VFMLA V25.S4, V4.S4, V24.S4
+	FMOVQ F24, 0(R8)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVQ 16(R7), F24
+	VFMLA V25.S4, V5.S4, V24.S4
+	FMOVQ F24, 16(R8)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	FMOVQ 32(R7), F24
+	VFMLA V25.S4, V6.S4, V24.S4
+	FMOVQ F24, 32(R8)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	FMOVQ 48(R7), F24
+	VFMLA V25.S4, V7.S4, V24.S4
+	FMOVQ F24, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	MOVD $8(R9), R0
+	VLD1R (R0), [V25.S4]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	FMOVQ 0(R7), F24
+	VFMLA V25.S4, V8.S4, V24.S4
+	FMOVQ F24, 0(R8)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	FMOVQ 16(R7), F24
+	VFMLA V25.S4, V9.S4, V24.S4
+	FMOVQ F24, 16(R8)
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	FMOVQ 32(R7), F24
+	VFMLA V25.S4, V10.S4, V24.S4
+	FMOVQ F24, 32(R8)
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	FMOVQ 48(R7), F24
+	VFMLA V25.S4, V11.S4, V24.S4
+	FMOVQ F24, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	MOVD $16(R9), R0
+	VLD1R (R0), [V25.S4]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	FMOVQ 0(R7), F24
+	VFMLA V25.S4, V12.S4, V24.S4
+	FMOVQ F24, 0(R8)
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	FMOVQ 16(R7), F24
+	VFMLA V25.S4, V13.S4, V24.S4
+	FMOVQ F24, 16(R8)
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
+	FMOVQ 32(R7), F24
+	VFMLA V25.S4, V14.S4, V24.S4
+	FMOVQ F24, 32(R8)
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
+	FMOVQ 48(R7), F24
+	VFMLA V25.S4, V15.S4, V24.S4
+	FMOVQ F24, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	MOVD $24(R9), R0
+	VLD1R (R0), [V25.S4]
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
+	FMOVQ 0(R7), F24
+	VFMLA V25.S4, V16.S4, V24.S4
+	FMOVQ F24, 0(R8)
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
+	FMOVQ 16(R7), F24
+	VFMLA V25.S4, V17.S4, V24.S4
+	FMOVQ F24, 16(R8)
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
+	FMOVQ 32(R7), F24
+	VFMLA V25.S4, V18.S4, V24.S4
+	FMOVQ F24, 32(R8)
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	FMOVQ 48(R7), F24
+	VFMLA V25.S4, V19.S4, V24.S4
+	FMOVQ F24, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	MOVD $32(R9), R0
+	VLD1R (R0), [V25.S4]
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
+	FMOVQ 0(R7), F24
+	VFMLA V25.S4, V20.S4, V24.S4
+	FMOVQ F24, 0(R8)
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e21deb5 // fmul v21.4s, v21.4s, v1.4s
+	FMOVQ 16(R7), F24
+	VFMLA V25.S4, V21.S4, V24.S4
+	FMOVQ F24, 16(R8)
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
+	FMOVQ 32(R7), F24
+	VFMLA V25.S4, V22.S4, V24.S4
+	FMOVQ F24, 32(R8)
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
+	FMOVQ 48(R7), F24
+	VFMLA V25.S4, V23.S4, V24.S4
+	FMOVQ F24, 48(R8)
+	ADD R10, R7
+	ADD R11, R8
+	ADD $64, R3
+	MOVD 56(R1), R6
+	ADD R6, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE loop17
+
+done18:
+	B end
+
+rows6:
+	CMP $1, R5
+	BLT done22
+
+loop21:
+	MOVD 40(R1), R6
+	MOVD $0x0, R0
+	VDUP R0, V4.S4
+	MOVD $0x0, R0
+	VDUP R0, V5.S4
+	MOVD $0x0, R0
+	VDUP R0, V6.S4
+	MOVD $0x0, R0
+	VDUP R0, V7.S4
+	MOVD $0x0, R0
+	VDUP R0, V8.S4
+	MOVD $0x0, R0
+	VDUP R0, V9.S4
+	MOVD $0x0, R0
+	VDUP R0, V10.S4
+	MOVD $0x0, R0
+	VDUP R0, V11.S4
+	MOVD $0x0, R0
+	VDUP R0, V12.S4
+	MOVD $0x0, R0
+	VDUP R0, V13.S4
+	MOVD $0x0, R0
+	VDUP R0, V14.S4
+	MOVD $0x0, R0
+	VDUP R0, V15.S4
+	MOVD $0x0, R0
+	VDUP R0, V16.S4
+	MOVD $0x0, R0
+	VDUP R0, V17.S4
+	MOVD $0x0, R0
+	VDUP R0, V18.S4
+	MOVD $0x0, R0
+	VDUP R0, V19.S4
+	MOVD $0x0, R0
+	VDUP R0, V20.S4
+	MOVD $0x0, R0
+	VDUP R0, V21.S4
+	MOVD $0x0, R0
+	VDUP R0, V22.S4
+	MOVD $0x0, R0
+	VDUP R0, V23.S4
+	MOVD $0x0, R0
+	VDUP R0, V24.S4
+	MOVD $0x0, R0
+	VDUP R0, V25.S4
+	MOVD $0x0, R0
+	VDUP R0, V26.S4
+	MOVD $0x0, R0
+	VDUP R0, V27.S4
 	MOVD R2, R6
 	MOVD 112(R1), R7
 	MOVD 24(R1), R8
@@ -2329,67 +2247,93 @@ done22:
 	BLT done24
 
 loop23:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	VLD1R 0(R8), [V28.S4]
+	WORD $0x4e9c9404 // sdot v4.4s, v0.16b, v28.16b
+	WORD $0x4e9c9425 // sdot v5.4s, v1.16b, v28.16b
+	WORD $0x4e9c9446 // sdot v6.4s, v2.16b, v28.16b
+	WORD $0x4e9c9467 // sdot v7.4s, v3.16b, v28.16b
+	ADD R9<<0, R8, R0
+	VLD1R 0(R0), [V28.S4]
+	WORD $0x4e9c9408 // sdot v8.4s, v0.16b, v28.16b
+	WORD $0x4e9c9429 // sdot v9.4s, v1.16b, v28.16b
+	WORD $0x4e9c944a // sdot v10.4s, v2.16b, v28.16b
+	WORD $0x4e9c946b // sdot v11.4s, v3.16b, v28.16b
+	ADD R9<<1, R8, R0
+	VLD1R 0(R0), [V28.S4]
+	WORD $0x4e9c940c // sdot v12.4s, v0.16b, v28.16b
+	WORD $0x4e9c942d // sdot v13.4s, v1.16b, v28.16b
+	WORD $0x4e9c944e // sdot v14.4s, v2.16b, v28.16b
+	WORD $0x4e9c946f // sdot v15.4s, v3.16b, v28.16b
+	VLD1R 0(R10), [V28.S4]
+	WORD $0x4e9c9410 // sdot v16.4s, v0.16b, v28.16b
+	WORD $0x4e9c9431 // sdot v17.4s, v1.16b, v28.16b
+	WORD $0x4e9c9452 // sdot v18.4s, v2.16b, v28.16b
+	WORD $0x4e9c9473 // sdot v19.4s, v3.16b, v28.16b
+	ADD R9<<0, R10, R0
+	VLD1R 0(R0), [V28.S4]
+	WORD $0x4e9c9414 // sdot v20.4s, v0.16b, v28.16b
+	WORD $0x4e9c9435 // sdot v21.4s, v1.16b, v28.16b
+	WORD $0x4e9c9456 // sdot v22.4s, v2.16b, v28.16b
+	WORD $0x4e9c9477 // sdot v23.4s, v3.16b, v28.16b
+	ADD R9<<1, R10, R0
+	VLD1R 0(R0), [V28.S4]
+	WORD $0x4e9c9418 // sdot v24.4s, v0.16b, v28.16b
+	WORD $0x4e9c9439 // sdot v25.4s, v1.16b, v28.16b
+	WORD $0x4e9c945a // sdot v26.4s, v2.16b, v28.16b
+	WORD $0x4e9c947b // sdot v27.4s, v3.16b, v28.16b
 	FMOVQ 64(R6), F0
 	FMOVQ 80(R6), F1
 	FMOVQ 96(R6), F2
 	FMOVQ 112(R6), F3
 	PRFM 0(R4), PLDL2KEEP
 	ADD R7, R4
-	VLD1R 0(R8), [V20.S4]
-	WORD $0x4e949404 // sdot v4.4s, v0.16b, v20.16b
-	WORD $0x4e949425 // sdot v5.4s, v1.16b, v20.16b
-	WORD $0x4e949446 // sdot v6.4s, v2.16b, v20.16b
-	WORD $0x4e949467 // sdot v7.4s, v3.16b, v20.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V20.S4]
-	WORD $0x4e949408 // sdot v8.4s, v0.16b, v20.16b
-	WORD $0x4e949429 // sdot v9.4s, v1.16b, v20.16b
-	WORD $0x4e94944a // sdot v10.4s, v2.16b, v20.16b
-	WORD $0x4e94946b // sdot v11.4s, v3.16b, v20.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V20.S4]
-	WORD $0x4e94940c // sdot v12.4s, v0.16b, v20.16b
-	WORD $0x4e94942d // sdot v13.4s, v1.16b, v20.16b
-	WORD $0x4e94944e // sdot v14.4s, v2.16b, v20.16b
-	WORD $0x4e94946f // sdot v15.4s, v3.16b, v20.16b
-	VLD1R 0(R10), [V20.S4]
-	WORD $0x4e949410 // sdot v16.4s, v0.16b, v20.16b
-	WORD $0x4e949431 // sdot v17.4s, v1.16b, v20.16b
-	WORD $0x4e949452 // sdot v18.4s, v2.16b, v20.16b
-	WORD $0x4e949473 // sdot v19.4s, v3.16b, v20.16b
-	FMOVQ 192(R6), F0
-	FMOVQ 208(R6), F1
-	FMOVQ 224(R6), F2
-	FMOVQ 240(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
 	MOVD $4(R8), R0
-	VLD1R (R0), [V20.S4]
-	WORD $0x4e949404 // sdot v4.4s, v0.16b, v20.16b
-	WORD $0x4e949425 // sdot v5.4s, v1.16b, v20.16b
-	WORD $0x4e949446 // sdot v6.4s, v2.16b, v20.16b
-	WORD $0x4e949467 // sdot v7.4s, v3.16b, v20.16b
+	VLD1R (R0), [V28.S4]
+	WORD $0x4e9c9404 // sdot v4.4s, v0.16b, v28.16b
+	WORD $0x4e9c9425 // sdot v5.4s, v1.16b, v28.16b
+	WORD $0x4e9c9446 // sdot v6.4s, v2.16b, v28.16b
+	WORD $0x4e9c9467 // sdot v7.4s, v3.16b, v28.16b
 	ADD R9<<0, R8, R0
 	MOVD $4(R0), R0
-	VLD1R (R0), [V20.S4]
-	WORD $0x4e949408 // sdot v8.4s, v0.16b, v20.16b
-	WORD $0x4e949429 // sdot v9.4s, v1.16b, v20.16b
-	WORD $0x4e94944a // sdot v10.4s, v2.16b, v20.16b
-	WORD $0x4e94946b // sdot v11.4s, v3.16b, v20.16b
+	VLD1R (R0), [V28.S4]
+	WORD $0x4e9c9408 // sdot v8.4s, v0.16b, v28.16b
+	WORD $0x4e9c9429 // sdot v9.4s, v1.16b, v28.16b
+	WORD $0x4e9c944a // sdot v10.4s, v2.16b, v28.16b
+	WORD $0x4e9c946b // sdot v11.4s, v3.16b, v28.16b
 	ADD R9<<1, R8, R0
 	MOVD $4(R0), R0
-	VLD1R (R0), [V20.S4]
-	WORD $0x4e94940c // sdot v12.4s, v0.16b, v20.16b
-	WORD $0x4e94942d // sdot v13.4s, v1.16b, v20.16b
-	WORD $0x4e94944e // sdot v14.4s, v2.16b, v20.16b
-	WORD $0x4e94946f // sdot v15.4s, v3.16b, v20.16b
+	VLD1R (R0), [V28.S4]
+	WORD $0x4e9c940c // sdot v12.4s, v0.16b, v28.16b
+	WORD $0x4e9c942d // sdot v13.4s, v1.16b, v28.16b
+	WORD $0x4e9c944e // sdot v14.4s, v2.16b, v28.16b
+	WORD $0x4e9c946f // sdot v15.4s, v3.16b, v28.16b
 	MOVD $4(R10), R0
-	VLD1R (R0), [V20.S4]
-	WORD $0x4e949410 // sdot v16.4s, v0.16b, v20.16b
-	WORD $0x4e949431 // sdot v17.4s, v1.16b, v20.16b
-	WORD $0x4e949452 // sdot v18.4s, v2.16b, v20.16b
-	WORD $0x4e949473 // sdot v19.4s, v3.16b, v20.16b
-	ADD $256, R6
+	VLD1R (R0), [V28.S4]
+	WORD $0x4e9c9410 // sdot v16.4s, v0.16b, v28.16b
+	WORD $0x4e9c9431 // sdot v17.4s, v1.16b, v28.16b
+	WORD $0x4e9c9452 // sdot v18.4s, v2.16b, v28.16b
+	WORD $0x4e9c9473 // sdot v19.4s, v3.16b, v28.16b
+	ADD R9<<0, R10, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V28.S4]
+	WORD $0x4e9c9414 // sdot v20.4s, v0.16b, v28.16b
+	WORD $0x4e9c9435 // sdot v21.4s, v1.16b, v28.16b
+	WORD $0x4e9c9456 // sdot v22.4s, v2.16b, v28.16b
+	WORD $0x4e9c9477 // sdot v23.4s, v3.16b, v28.16b
+	ADD R9<<1, R10, R0
+	MOVD $4(R0), R0
+	VLD1R (R0), [V28.S4]
+	WORD $0x4e9c9418 // sdot v24.4s, v0.16b, v28.16b
+	WORD $0x4e9c9439 // sdot v25.4s, v1.16b, v28.16b
+	WORD $0x4e9c945a // sdot v26.4s, v2.16b, v28.16b
+	WORD $0x4e9c947b // sdot v27.4s, v3.16b, v28.16b
+	ADD $128, R6
 	ADD $8, R8
 	ADD $8, R10
 	ADD $-2, R11
@@ -2412,1156 +2356,6 @@ done24:
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
 	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V21.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F20
-	VFMLA V21.S4, V4.S4, V20.S4
-	FMOVQ F20, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F20
-	VFMLA V21.S4, V5.S4, V20.S4
-	FMOVQ F20, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F20
-	VFMLA V21.S4, V6.S4, V20.S4
-	FMOVQ F20, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F20
-	VFMLA V21.S4, V7.S4, V20.S4
-	FMOVQ F20, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V21.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F20
-	VFMLA V21.S4, V8.S4, V20.S4
-	FMOVQ F20, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F20
-	VFMLA V21.S4, V9.S4, V20.S4
-	FMOVQ F20, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F20
-	VFMLA V21.S4, V10.S4, V20.S4
-	FMOVQ F20, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F20
-	VFMLA V21.S4, V11.S4, V20.S4
-	FMOVQ F20, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $16(R9), R0
-	VLD1R (R0), [V21.S4]
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
-	FMOVQ 0(R7), F20
-	VFMLA V21.S4, V12.S4, V20.S4
-	FMOVQ F20, 0(R8)
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	FMOVQ 16(R7), F20
-	VFMLA V21.S4, V13.S4, V20.S4
-	FMOVQ F20, 16(R8)
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
-	FMOVQ 32(R7), F20
-	VFMLA V21.S4, V14.S4, V20.S4
-	FMOVQ F20, 32(R8)
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	FMOVQ 48(R7), F20
-	VFMLA V21.S4, V15.S4, V20.S4
-	FMOVQ F20, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $24(R9), R0
-	VLD1R (R0), [V21.S4]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
-	FMOVQ 0(R7), F20
-	VFMLA V21.S4, V16.S4, V20.S4
-	FMOVQ F20, 0(R8)
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
-	FMOVQ 16(R7), F20
-	VFMLA V21.S4, V17.S4, V20.S4
-	FMOVQ F20, 16(R8)
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	FMOVQ 32(R7), F20
-	VFMLA V21.S4, V18.S4, V20.S4
-	FMOVQ F20, 32(R8)
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	FMOVQ 48(R7), F20
-	VFMLA V21.S4, V19.S4, V20.S4
-	FMOVQ F20, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 56(R1), R6
-	ADD R6, R2
-	ADD $-1, R5
-	CMP $1, R5
-	BGE loop19
-
-done20:
-	B end
-
-rows5:
-	CMP $1, R5
-	BLT done26
-
-loop25:
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD $0x0, R0
-	VDUP R0, V12.S4
-	MOVD $0x0, R0
-	VDUP R0, V13.S4
-	MOVD $0x0, R0
-	VDUP R0, V14.S4
-	MOVD $0x0, R0
-	VDUP R0, V15.S4
-	MOVD $0x0, R0
-	VDUP R0, V16.S4
-	MOVD $0x0, R0
-	VDUP R0, V17.S4
-	MOVD $0x0, R0
-	VDUP R0, V18.S4
-	MOVD $0x0, R0
-	VDUP R0, V19.S4
-	MOVD $0x0, R0
-	VDUP R0, V20.S4
-	MOVD $0x0, R0
-	VDUP R0, V21.S4
-	MOVD $0x0, R0
-	VDUP R0, V22.S4
-	MOVD $0x0, R0
-	VDUP R0, V23.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD R8, R10
-	ADD R9, R10
-	ADD R9, R10
-	ADD R9, R10
-	MOVD 16(R1), R11
-	CMP $2, R11
-	BLT done28
-
-loop27:
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	VLD1R 0(R8), [V24.S4]
-	WORD $0x4e989404 // sdot v4.4s, v0.16b, v24.16b
-	WORD $0x4e989425 // sdot v5.4s, v1.16b, v24.16b
-	WORD $0x4e989446 // sdot v6.4s, v2.16b, v24.16b
-	WORD $0x4e989467 // sdot v7.4s, v3.16b, v24.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V24.S4]
-	WORD $0x4e989408 // sdot v8.4s, v0.16b, v24.16b
-	WORD $0x4e989429 // sdot v9.4s, v1.16b, v24.16b
-	WORD $0x4e98944a // sdot v10.4s, v2.16b, v24.16b
-	WORD $0x4e98946b // sdot v11.4s, v3.16b, v24.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V24.S4]
-	WORD $0x4e98940c // sdot v12.4s, v0.16b, v24.16b
-	WORD $0x4e98942d // sdot v13.4s, v1.16b, v24.16b
-	WORD $0x4e98944e // sdot v14.4s, v2.16b, v24.16b
-	WORD $0x4e98946f // sdot v15.4s, v3.16b, v24.16b
-	VLD1R 0(R10), [V24.S4]
-	WORD $0x4e989410 // sdot v16.4s, v0.16b, v24.16b
-	WORD $0x4e989431 // sdot v17.4s, v1.16b, v24.16b
-	WORD $0x4e989452 // sdot v18.4s, v2.16b, v24.16b
-	WORD $0x4e989473 // sdot v19.4s, v3.16b, v24.16b
-	ADD R9<<0, R10, R0
-	VLD1R 0(R0), [V24.S4]
-	WORD $0x4e989414 // sdot v20.4s, v0.16b, v24.16b
-	WORD $0x4e989435 // sdot v21.4s, v1.16b, v24.16b
-	WORD $0x4e989456 // sdot v22.4s, v2.16b, v24.16b
-	WORD $0x4e989477 // sdot v23.4s, v3.16b, v24.16b
-	FMOVQ 128(R6), F0
-	FMOVQ 144(R6), F1
-	FMOVQ 160(R6), F2
-	FMOVQ 176(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989404 // sdot v4.4s, v0.16b, v24.16b
-	WORD $0x4e989425 // sdot v5.4s, v1.16b, v24.16b
-	WORD $0x4e989446 // sdot v6.4s, v2.16b, v24.16b
-	WORD $0x4e989467 // sdot v7.4s, v3.16b, v24.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989408 // sdot v8.4s, v0.16b, v24.16b
-	WORD $0x4e989429 // sdot v9.4s, v1.16b, v24.16b
-	WORD $0x4e98944a // sdot v10.4s, v2.16b, v24.16b
-	WORD $0x4e98946b // sdot v11.4s, v3.16b, v24.16b
-	ADD R9<<1, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e98940c // sdot v12.4s, v0.16b, v24.16b
-	WORD $0x4e98942d // sdot v13.4s, v1.16b, v24.16b
-	WORD $0x4e98944e // sdot v14.4s, v2.16b, v24.16b
-	WORD $0x4e98946f // sdot v15.4s, v3.16b, v24.16b
-	MOVD $4(R10), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989410 // sdot v16.4s, v0.16b, v24.16b
-	WORD $0x4e989431 // sdot v17.4s, v1.16b, v24.16b
-	WORD $0x4e989452 // sdot v18.4s, v2.16b, v24.16b
-	WORD $0x4e989473 // sdot v19.4s, v3.16b, v24.16b
-	ADD R9<<0, R10, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989414 // sdot v20.4s, v0.16b, v24.16b
-	WORD $0x4e989435 // sdot v21.4s, v1.16b, v24.16b
-	WORD $0x4e989456 // sdot v22.4s, v2.16b, v24.16b
-	WORD $0x4e989477 // sdot v23.4s, v3.16b, v24.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $8, R10
-	ADD $-2, R11
-	CMP $2, R11
-	BGE loop27
-
-done28:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V25.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V4.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V5.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V6.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V7.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V8.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V9.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V10.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V11.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $16(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V12.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V13.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V14.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V15.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $24(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V16.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V17.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V18.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V19.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $32(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V20.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e21deb5 // fmul v21.4s, v21.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V21.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V22.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V23.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD $0x0, R0
-	VDUP R0, V12.S4
-	MOVD $0x0, R0
-	VDUP R0, V13.S4
-	MOVD $0x0, R0
-	VDUP R0, V14.S4
-	MOVD $0x0, R0
-	VDUP R0, V15.S4
-	MOVD $0x0, R0
-	VDUP R0, V16.S4
-	MOVD $0x0, R0
-	VDUP R0, V17.S4
-	MOVD $0x0, R0
-	VDUP R0, V18.S4
-	MOVD $0x0, R0
-	VDUP R0, V19.S4
-	MOVD $0x0, R0
-	VDUP R0, V20.S4
-	MOVD $0x0, R0
-	VDUP R0, V21.S4
-	MOVD $0x0, R0
-	VDUP R0, V22.S4
-	MOVD $0x0, R0
-	VDUP R0, V23.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD R8, R10
-	ADD R9, R10
-	ADD R9, R10
-	ADD R9, R10
-	MOVD 16(R1), R11
-	CMP $2, R11
-	BLT done30
-
-loop29:
-	FMOVQ 64(R6), F0
-	FMOVQ 80(R6), F1
-	FMOVQ 96(R6), F2
-	FMOVQ 112(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	VLD1R 0(R8), [V24.S4]
-	WORD $0x4e989404 // sdot v4.4s, v0.16b, v24.16b
-	WORD $0x4e989425 // sdot v5.4s, v1.16b, v24.16b
-	WORD $0x4e989446 // sdot v6.4s, v2.16b, v24.16b
-	WORD $0x4e989467 // sdot v7.4s, v3.16b, v24.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V24.S4]
-	WORD $0x4e989408 // sdot v8.4s, v0.16b, v24.16b
-	WORD $0x4e989429 // sdot v9.4s, v1.16b, v24.16b
-	WORD $0x4e98944a // sdot v10.4s, v2.16b, v24.16b
-	WORD $0x4e98946b // sdot v11.4s, v3.16b, v24.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V24.S4]
-	WORD $0x4e98940c // sdot v12.4s, v0.16b, v24.16b
-	WORD $0x4e98942d // sdot v13.4s, v1.16b, v24.16b
-	WORD $0x4e98944e // sdot v14.4s, v2.16b, v24.16b
-	WORD $0x4e98946f // sdot v15.4s, v3.16b, v24.16b
-	VLD1R 0(R10), [V24.S4]
-	WORD $0x4e989410 // sdot v16.4s, v0.16b, v24.16b
-	WORD $0x4e989431 // sdot v17.4s, v1.16b, v24.16b
-	WORD $0x4e989452 // sdot v18.4s, v2.16b, v24.16b
-	WORD $0x4e989473 // sdot v19.4s, v3.16b, v24.16b
-	ADD R9<<0, R10, R0
-	VLD1R 0(R0), [V24.S4]
-	WORD $0x4e989414 // sdot v20.4s, v0.16b, v24.16b
-	WORD $0x4e989435 // sdot v21.4s, v1.16b, v24.16b
-	WORD $0x4e989456 // sdot v22.4s, v2.16b, v24.16b
-	WORD $0x4e989477 // sdot v23.4s, v3.16b, v24.16b
-	FMOVQ 192(R6), F0
-	FMOVQ 208(R6), F1
-	FMOVQ 224(R6), F2
-	FMOVQ 240(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989404 // sdot v4.4s, v0.16b, v24.16b
-	WORD $0x4e989425 // sdot v5.4s, v1.16b, v24.16b
-	WORD $0x4e989446 // sdot v6.4s, v2.16b, v24.16b
-	WORD $0x4e989467 // sdot v7.4s, v3.16b, v24.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989408 // sdot v8.4s, v0.16b, v24.16b
-	WORD $0x4e989429 // sdot v9.4s, v1.16b, v24.16b
-	WORD $0x4e98944a // sdot v10.4s, v2.16b, v24.16b
-	WORD $0x4e98946b // sdot v11.4s, v3.16b, v24.16b
-	ADD R9<<1, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e98940c // sdot v12.4s, v0.16b, v24.16b
-	WORD $0x4e98942d // sdot v13.4s, v1.16b, v24.16b
-	WORD $0x4e98944e // sdot v14.4s, v2.16b, v24.16b
-	WORD $0x4e98946f // sdot v15.4s, v3.16b, v24.16b
-	MOVD $4(R10), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989410 // sdot v16.4s, v0.16b, v24.16b
-	WORD $0x4e989431 // sdot v17.4s, v1.16b, v24.16b
-	WORD $0x4e989452 // sdot v18.4s, v2.16b, v24.16b
-	WORD $0x4e989473 // sdot v19.4s, v3.16b, v24.16b
-	ADD R9<<0, R10, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V24.S4]
-	WORD $0x4e989414 // sdot v20.4s, v0.16b, v24.16b
-	WORD $0x4e989435 // sdot v21.4s, v1.16b, v24.16b
-	WORD $0x4e989456 // sdot v22.4s, v2.16b, v24.16b
-	WORD $0x4e989477 // sdot v23.4s, v3.16b, v24.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $8, R10
-	ADD $-2, R11
-	CMP $2, R11
-	BGE loop29
-
-done30:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V25.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V4.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V5.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V6.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V7.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V8.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V9.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V10.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V11.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $16(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V12.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V13.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V14.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V15.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $24(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V16.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V17.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V18.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V19.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $32(R9), R0
-	VLD1R (R0), [V25.S4]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
-	FMOVQ 0(R7), F24
-	VFMLA V25.S4, V20.S4, V24.S4
-	FMOVQ F24, 0(R8)
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e21deb5 // fmul v21.4s, v21.4s, v1.4s
-	FMOVQ 16(R7), F24
-	VFMLA V25.S4, V21.S4, V24.S4
-	FMOVQ F24, 16(R8)
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
-	FMOVQ 32(R7), F24
-	VFMLA V25.S4, V22.S4, V24.S4
-	FMOVQ F24, 32(R8)
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
-	FMOVQ 48(R7), F24
-	VFMLA V25.S4, V23.S4, V24.S4
-	FMOVQ F24, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 56(R1), R6
-	ADD R6, R2
-	ADD $-1, R5
-	CMP $1, R5
-	BGE loop25
-
-done26:
-	B end
-
-rows6:
-	CMP $1, R5
-	BLT done32
-
-loop31:
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD $0x0, R0
-	VDUP R0, V12.S4
-	MOVD $0x0, R0
-	VDUP R0, V13.S4
-	MOVD $0x0, R0
-	VDUP R0, V14.S4
-	MOVD $0x0, R0
-	VDUP R0, V15.S4
-	MOVD $0x0, R0
-	VDUP R0, V16.S4
-	MOVD $0x0, R0
-	VDUP R0, V17.S4
-	MOVD $0x0, R0
-	VDUP R0, V18.S4
-	MOVD $0x0, R0
-	VDUP R0, V19.S4
-	MOVD $0x0, R0
-	VDUP R0, V20.S4
-	MOVD $0x0, R0
-	VDUP R0, V21.S4
-	MOVD $0x0, R0
-	VDUP R0, V22.S4
-	MOVD $0x0, R0
-	VDUP R0, V23.S4
-	MOVD $0x0, R0
-	VDUP R0, V24.S4
-	MOVD $0x0, R0
-	VDUP R0, V25.S4
-	MOVD $0x0, R0
-	VDUP R0, V26.S4
-	MOVD $0x0, R0
-	VDUP R0, V27.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD R8, R10
-	ADD R9, R10
-	ADD R9, R10
-	ADD R9, R10
-	MOVD 16(R1), R11
-	CMP $2, R11
-	BLT done34
-
-loop33:
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	VLD1R 0(R8), [V28.S4]
-	WORD $0x4e9c9404 // sdot v4.4s, v0.16b, v28.16b
-	WORD $0x4e9c9425 // sdot v5.4s, v1.16b, v28.16b
-	WORD $0x4e9c9446 // sdot v6.4s, v2.16b, v28.16b
-	WORD $0x4e9c9467 // sdot v7.4s, v3.16b, v28.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c9408 // sdot v8.4s, v0.16b, v28.16b
-	WORD $0x4e9c9429 // sdot v9.4s, v1.16b, v28.16b
-	WORD $0x4e9c944a // sdot v10.4s, v2.16b, v28.16b
-	WORD $0x4e9c946b // sdot v11.4s, v3.16b, v28.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c940c // sdot v12.4s, v0.16b, v28.16b
-	WORD $0x4e9c942d // sdot v13.4s, v1.16b, v28.16b
-	WORD $0x4e9c944e // sdot v14.4s, v2.16b, v28.16b
-	WORD $0x4e9c946f // sdot v15.4s, v3.16b, v28.16b
-	VLD1R 0(R10), [V28.S4]
-	WORD $0x4e9c9410 // sdot v16.4s, v0.16b, v28.16b
-	WORD $0x4e9c9431 // sdot v17.4s, v1.16b, v28.16b
-	WORD $0x4e9c9452 // sdot v18.4s, v2.16b, v28.16b
-	WORD $0x4e9c9473 // sdot v19.4s, v3.16b, v28.16b
-	ADD R9<<0, R10, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c9414 // sdot v20.4s, v0.16b, v28.16b
-	WORD $0x4e9c9435 // sdot v21.4s, v1.16b, v28.16b
-	WORD $0x4e9c9456 // sdot v22.4s, v2.16b, v28.16b
-	WORD $0x4e9c9477 // sdot v23.4s, v3.16b, v28.16b
-	ADD R9<<1, R10, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c9418 // sdot v24.4s, v0.16b, v28.16b
-	WORD $0x4e9c9439 // sdot v25.4s, v1.16b, v28.16b
-	WORD $0x4e9c945a // sdot v26.4s, v2.16b, v28.16b
-	WORD $0x4e9c947b // sdot v27.4s, v3.16b, v28.16b
-	FMOVQ 128(R6), F0
-	FMOVQ 144(R6), F1
-	FMOVQ 160(R6), F2
-	FMOVQ 176(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9404 // sdot v4.4s, v0.16b, v28.16b
-	WORD $0x4e9c9425 // sdot v5.4s, v1.16b, v28.16b
-	WORD $0x4e9c9446 // sdot v6.4s, v2.16b, v28.16b
-	WORD $0x4e9c9467 // sdot v7.4s, v3.16b, v28.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9408 // sdot v8.4s, v0.16b, v28.16b
-	WORD $0x4e9c9429 // sdot v9.4s, v1.16b, v28.16b
-	WORD $0x4e9c944a // sdot v10.4s, v2.16b, v28.16b
-	WORD $0x4e9c946b // sdot v11.4s, v3.16b, v28.16b
-	ADD R9<<1, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c940c // sdot v12.4s, v0.16b, v28.16b
-	WORD $0x4e9c942d // sdot v13.4s, v1.16b, v28.16b
-	WORD $0x4e9c944e // sdot v14.4s, v2.16b, v28.16b
-	WORD $0x4e9c946f // sdot v15.4s, v3.16b, v28.16b
-	MOVD $4(R10), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9410 // sdot v16.4s, v0.16b, v28.16b
-	WORD $0x4e9c9431 // sdot v17.4s, v1.16b, v28.16b
-	WORD $0x4e9c9452 // sdot v18.4s, v2.16b, v28.16b
-	WORD $0x4e9c9473 // sdot v19.4s, v3.16b, v28.16b
-	ADD R9<<0, R10, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9414 // sdot v20.4s, v0.16b, v28.16b
-	WORD $0x4e9c9435 // sdot v21.4s, v1.16b, v28.16b
-	WORD $0x4e9c9456 // sdot v22.4s, v2.16b, v28.16b
-	WORD $0x4e9c9477 // sdot v23.4s, v3.16b, v28.16b
-	ADD R9<<1, R10, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9418 // sdot v24.4s, v0.16b, v28.16b
-	WORD $0x4e9c9439 // sdot v25.4s, v1.16b, v28.16b
-	WORD $0x4e9c945a // sdot v26.4s, v2.16b, v28.16b
-	WORD $0x4e9c947b // sdot v27.4s, v3.16b, v28.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $8, R10
-	ADD $-2, R11
-	CMP $2, R11
-	BGE loop33
-
-done34:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	VLD1R 0(R9), [V29.S4]
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	FMOVQ 0(R7), F28
-	VFMLA V29.S4, V4.S4, V28.S4
-	FMOVQ F28, 0(R8)
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	FMOVQ 16(R7), F28
-	VFMLA V29.S4, V5.S4, V28.S4
-	FMOVQ F28, 16(R8)
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	FMOVQ 32(R7), F28
-	VFMLA V29.S4, V6.S4, V28.S4
-	FMOVQ F28, 32(R8)
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ 48(R7), F28
-	VFMLA V29.S4, V7.S4, V28.S4
-	FMOVQ F28, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $8(R9), R0
-	VLD1R (R0), [V29.S4]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FMOVQ 0(R7), F28
-	VFMLA V29.S4, V8.S4, V28.S4
-	FMOVQ F28, 0(R8)
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
-	FMOVQ 16(R7), F28
-	VFMLA V29.S4, V9.S4, V28.S4
-	FMOVQ F28, 16(R8)
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	FMOVQ 32(R7), F28
-	VFMLA V29.S4, V10.S4, V28.S4
-	FMOVQ F28, 32(R8)
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	FMOVQ 48(R7), F28
-	VFMLA V29.S4, V11.S4, V28.S4
-	FMOVQ F28, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $16(R9), R0
-	VLD1R (R0), [V29.S4]
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
-	FMOVQ 0(R7), F28
-	VFMLA V29.S4, V12.S4, V28.S4
-	FMOVQ F28, 0(R8)
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	FMOVQ 16(R7), F28
-	VFMLA V29.S4, V13.S4, V28.S4
-	FMOVQ F28, 16(R8)
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
-	FMOVQ 32(R7), F28
-	VFMLA V29.S4, V14.S4, V28.S4
-	FMOVQ F28, 32(R8)
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	FMOVQ 48(R7), F28
-	VFMLA V29.S4, V15.S4, V28.S4
-	FMOVQ F28, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $24(R9), R0
-	VLD1R (R0), [V29.S4]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
-	FMOVQ 0(R7), F28
-	VFMLA V29.S4, V16.S4, V28.S4
-	FMOVQ F28, 0(R8)
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
-	FMOVQ 16(R7), F28
-	VFMLA V29.S4, V17.S4, V28.S4
-	FMOVQ F28, 16(R8)
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	FMOVQ 32(R7), F28
-	VFMLA V29.S4, V18.S4, V28.S4
-	FMOVQ F28, 32(R8)
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	FMOVQ 48(R7), F28
-	VFMLA V29.S4, V19.S4, V28.S4
-	FMOVQ F28, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $32(R9), R0
-	VLD1R (R0), [V29.S4]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
-	FMOVQ 0(R7), F28
-	VFMLA V29.S4, V20.S4, V28.S4
-	FMOVQ F28, 0(R8)
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e21deb5 // fmul v21.4s, v21.4s, v1.4s
-	FMOVQ 16(R7), F28
-	VFMLA V29.S4, V21.S4, V28.S4
-	FMOVQ F28, 16(R8)
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
-	FMOVQ 32(R7), F28
-	VFMLA V29.S4, V22.S4, V28.S4
-	FMOVQ F28, 32(R8)
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
-	FMOVQ 48(R7), F28
-	VFMLA V29.S4, V23.S4, V28.S4
-	FMOVQ F28, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	MOVD $40(R9), R0
-	VLD1R (R0), [V29.S4]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x6e20df18 // fmul v24.4s, v24.4s, v0.4s
-	FMOVQ 0(R7), F28
-	VFMLA V29.S4, V24.S4, V28.S4
-	FMOVQ F28, 0(R8)
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x6e21df39 // fmul v25.4s, v25.4s, v1.4s
-	FMOVQ 16(R7), F28
-	VFMLA V29.S4, V25.S4, V28.S4
-	FMOVQ F28, 16(R8)
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e22df5a // fmul v26.4s, v26.4s, v2.4s
-	FMOVQ 32(R7), F28
-	VFMLA V29.S4, V26.S4, V28.S4
-	FMOVQ F28, 32(R8)
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e23df7b // fmul v27.4s, v27.4s, v3.4s
-	FMOVQ 48(R7), F28
-	VFMLA V29.S4, V27.S4, V28.S4
-	FMOVQ F28, 48(R8)
-	ADD R10, R7
-	ADD R11, R8
-	ADD $64, R3
-	MOVD 40(R1), R6
-	MOVD $0x0, R0
-	VDUP R0, V4.S4
-	MOVD $0x0, R0
-	VDUP R0, V5.S4
-	MOVD $0x0, R0
-	VDUP R0, V6.S4
-	MOVD $0x0, R0
-	VDUP R0, V7.S4
-	MOVD $0x0, R0
-	VDUP R0, V8.S4
-	MOVD $0x0, R0
-	VDUP R0, V9.S4
-	MOVD $0x0, R0
-	VDUP R0, V10.S4
-	MOVD $0x0, R0
-	VDUP R0, V11.S4
-	MOVD $0x0, R0
-	VDUP R0, V12.S4
-	MOVD $0x0, R0
-	VDUP R0, V13.S4
-	MOVD $0x0, R0
-	VDUP R0, V14.S4
-	MOVD $0x0, R0
-	VDUP R0, V15.S4
-	MOVD $0x0, R0
-	VDUP R0, V16.S4
-	MOVD $0x0, R0
-	VDUP R0, V17.S4
-	MOVD $0x0, R0
-	VDUP R0, V18.S4
-	MOVD $0x0, R0
-	VDUP R0, V19.S4
-	MOVD $0x0, R0
-	VDUP R0, V20.S4
-	MOVD $0x0, R0
-	VDUP R0, V21.S4
-	MOVD $0x0, R0
-	VDUP R0, V22.S4
-	MOVD $0x0, R0
-	VDUP R0, V23.S4
-	MOVD $0x0, R0
-	VDUP R0, V24.S4
-	MOVD $0x0, R0
-	VDUP R0, V25.S4
-	MOVD $0x0, R0
-	VDUP R0, V26.S4
-	MOVD $0x0, R0
-	VDUP R0, V27.S4
-	MOVD R2, R6
-	MOVD 112(R1), R7
-	MOVD 24(R1), R8
-	MOVD 32(R1), R9
-	MOVD R8, R10
-	ADD R9, R10
-	ADD R9, R10
-	ADD R9, R10
-	MOVD 16(R1), R11
-	CMP $2, R11
-	BLT done36
-
-loop35:
-	FMOVQ 64(R6), F0
-	FMOVQ 80(R6), F1
-	FMOVQ 96(R6), F2
-	FMOVQ 112(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	VLD1R 0(R8), [V28.S4]
-	WORD $0x4e9c9404 // sdot v4.4s, v0.16b, v28.16b
-	WORD $0x4e9c9425 // sdot v5.4s, v1.16b, v28.16b
-	WORD $0x4e9c9446 // sdot v6.4s, v2.16b, v28.16b
-	WORD $0x4e9c9467 // sdot v7.4s, v3.16b, v28.16b
-	ADD R9<<0, R8, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c9408 // sdot v8.4s, v0.16b, v28.16b
-	WORD $0x4e9c9429 // sdot v9.4s, v1.16b, v28.16b
-	WORD $0x4e9c944a // sdot v10.4s, v2.16b, v28.16b
-	WORD $0x4e9c946b // sdot v11.4s, v3.16b, v28.16b
-	ADD R9<<1, R8, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c940c // sdot v12.4s, v0.16b, v28.16b
-	WORD $0x4e9c942d // sdot v13.4s, v1.16b, v28.16b
-	WORD $0x4e9c944e // sdot v14.4s, v2.16b, v28.16b
-	WORD $0x4e9c946f // sdot v15.4s, v3.16b, v28.16b
-	VLD1R 0(R10), [V28.S4]
-	WORD $0x4e9c9410 // sdot v16.4s, v0.16b, v28.16b
-	WORD $0x4e9c9431 // sdot v17.4s, v1.16b, v28.16b
-	WORD $0x4e9c9452 // sdot v18.4s, v2.16b, v28.16b
-	WORD $0x4e9c9473 // sdot v19.4s, v3.16b, v28.16b
-	ADD R9<<0, R10, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c9414 // sdot v20.4s, v0.16b, v28.16b
-	WORD $0x4e9c9435 // sdot v21.4s, v1.16b, v28.16b
-	WORD $0x4e9c9456 // sdot v22.4s, v2.16b, v28.16b
-	WORD $0x4e9c9477 // sdot v23.4s, v3.16b, v28.16b
-	ADD R9<<1, R10, R0
-	VLD1R 0(R0), [V28.S4]
-	WORD $0x4e9c9418 // sdot v24.4s, v0.16b, v28.16b
-	WORD $0x4e9c9439 // sdot v25.4s, v1.16b, v28.16b
-	WORD $0x4e9c945a // sdot v26.4s, v2.16b, v28.16b
-	WORD $0x4e9c947b // sdot v27.4s, v3.16b, v28.16b
-	FMOVQ 192(R6), F0
-	FMOVQ 208(R6), F1
-	FMOVQ 224(R6), F2
-	FMOVQ 240(R6), F3
-	PRFM 0(R4), PLDL2KEEP
-	ADD R7, R4
-	MOVD $4(R8), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9404 // sdot v4.4s, v0.16b, v28.16b
-	WORD $0x4e9c9425 // sdot v5.4s, v1.16b, v28.16b
-	WORD $0x4e9c9446 // sdot v6.4s, v2.16b, v28.16b
-	WORD $0x4e9c9467 // sdot v7.4s, v3.16b, v28.16b
-	ADD R9<<0, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9408 // sdot v8.4s, v0.16b, v28.16b
-	WORD $0x4e9c9429 // sdot v9.4s, v1.16b, v28.16b
-	WORD $0x4e9c944a // sdot v10.4s, v2.16b, v28.16b
-	WORD $0x4e9c946b // sdot v11.4s, v3.16b, v28.16b
-	ADD R9<<1, R8, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c940c // sdot v12.4s, v0.16b, v28.16b
-	WORD $0x4e9c942d // sdot v13.4s, v1.16b, v28.16b
-	WORD $0x4e9c944e // sdot v14.4s, v2.16b, v28.16b
-	WORD $0x4e9c946f // sdot v15.4s, v3.16b, v28.16b
-	MOVD $4(R10), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9410 // sdot v16.4s, v0.16b, v28.16b
-	WORD $0x4e9c9431 // sdot v17.4s, v1.16b, v28.16b
-	WORD $0x4e9c9452 // sdot v18.4s, v2.16b, v28.16b
-	WORD $0x4e9c9473 // sdot v19.4s, v3.16b, v28.16b
-	ADD R9<<0, R10, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9414 // sdot v20.4s, v0.16b, v28.16b
-	WORD $0x4e9c9435 // sdot v21.4s, v1.16b, v28.16b
-	WORD $0x4e9c9456 // sdot v22.4s, v2.16b, v28.16b
-	WORD $0x4e9c9477 // sdot v23.4s, v3.16b, v28.16b
-	ADD R9<<1, R10, R0
-	MOVD $4(R0), R0
-	VLD1R (R0), [V28.S4]
-	WORD $0x4e9c9418 // sdot v24.4s, v0.16b, v28.16b
-	WORD $0x4e9c9439 // sdot v25.4s, v1.16b, v28.16b
-	WORD $0x4e9c945a // sdot v26.4s, v2.16b, v28.16b
-	WORD $0x4e9c947b // sdot v27.4s, v3.16b, v28.16b
-	ADD $256, R6
-	ADD $8, R8
-	ADD $8, R10
-	ADD $-2, R11
-	CMP $2, R11
-	BGE loop35
-
-done36:
-	MOVD 64(R1), R6
-	MOVD 72(R1), R7
-	MOVD 88(R1), R8
-	MOVD 40(R1), R9
-	MOVD 80(R1), R10
-	MOVD 96(R1), R11
-	ADD R3, R6
-	ADD R3, R7
-	ADD R3, R8
-	PRFM 256(R6), PLDL2KEEP
-	PRFM 256(R7), PLDL2KEEP
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
 	VLD1R 0(R9), [V29.S4]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
@@ -3710,9 +2504,9 @@ done36:
 	ADD R6, R2
 	ADD $-1, R5
 	CMP $1, R5
-	BGE loop31
+	BGE loop21
 
-done32:
+done22:
 	B end
 
 end:

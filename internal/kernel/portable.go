@@ -177,14 +177,17 @@ func view[T any](p *T, bytes, n int) []T {
 	return unsafe.Slice((*T)(unsafe.Add(unsafe.Pointer(p), bytes)), n)
 }
 
+// stepBytes is the size of four columns of a portable strip, which is a whole panel.
+const stepBytes = 4 * Panel
+
 func multiplyGo(t *tile) {
-	outputs := t.panels * Panel
+	outputs := t.strips * Panel
 	scales := view(t.scales, 0, outputs)
 	for row, s := range view(t.rowScales, 0, t.rows) {
 		inputs := view(t.inputs, row*t.inputStride, 4*t.steps)
 		base, out := view(t.base, row*t.baseStride, outputs), view(t.out, row*t.outStride, outputs)
-		for panel := range t.panels {
-			for i, sum := range panelSums(view(t.weights, panel*t.panelStride, t.steps*stepBytes), inputs) {
+		for panel := range t.strips {
+			for i, sum := range panelSums(view(t.weights, panel*t.stripStride, t.steps*stepBytes), inputs) {
 				i += panel * Panel
 				out[i] = base[i] + float32(sum)*scales[i]*s.scale
 			}

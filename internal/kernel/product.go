@@ -18,12 +18,12 @@ type Product struct {
 
 // tile is the assembly's view of a few rows of a Product. The generator has the same layout. Strides are in bytes.
 type tile struct {
-	rows, panels, steps int
+	rows, strips, steps int
 	inputs              *int8
 	inputStride         int
 	rowScales           *rowScale
 	weights             *byte
-	panelStride         int
+	stripStride         int
 	scales, base        *float32
 	baseStride          int
 	out                 *float32
@@ -38,19 +38,19 @@ type tile struct {
 // The tiles share the prefetching evenly. Memory then streams at a steady rate while they compute, which is what lets
 // a pass of several tokens take little longer than a pass of one.
 func (p *Product) Run() {
-	w, outputs, layout := &p.Weights, len(p.Weights.Scales), &layouts[active]
+	w, outputs, layout, strip := &p.Weights, len(p.Weights.Scales), &layouts[active], Strip()
 	// The assembly checks no bounds.
 	_, _, _, _ = p.Out[(p.Rows-1)*p.Stride+outputs-1], p.In.row(p.Rows - 1)[inputBytes(p.Depth)-1], w.Bias[outputs-1],
-		w.Data[(outputs-Panel)*w.Width+p.Depth*Panel-1]
+		w.Data[(outputs-strip)*w.Width+p.Depth*strip-1]
 	tiles := (p.Rows + layout.tileRows - 1) / layout.tileRows
 	t := tile{
-		panels: outputs / Panel, steps: p.Depth / 4, inputStride: p.In.stride,
-		weights: &w.Data[0], panelStride: Panel * w.Width, scales: &w.Scales[0], base: &w.Bias[0],
+		strips: outputs / strip, steps: p.Depth / 4, inputStride: p.In.stride,
+		weights: &w.Data[0], stripStride: strip * w.Width, scales: &w.Scales[0], base: &w.Bias[0],
 		outStride: 4 * p.Stride, ahead: uintptr(unsafe.Pointer(unsafe.SliceData(p.Next))),
 	}
-	// The assembly prefetches one strip's worth at each step, and then moves aheadStep on.
-	steps := t.steps * t.panels * (stepBytes / layout.stripBytes)
-	t.aheadStep = min((len(p.Next)+steps*tiles-1)/(steps*tiles), layout.stripBytes)
+	// The assembly prefetches as much as it reads at each step, and then moves aheadStep on.
+	steps := t.steps * t.strips
+	t.aheadStep = min((len(p.Next)+steps*tiles-1)/(steps*tiles), 4*strip)
 	if len(p.Next) == 0 {
 		t.ahead = uintptr(unsafe.Pointer(t.weights))
 	}

@@ -11,13 +11,13 @@ var productKernels = []kernel{
 // The offsets of the fields of the kernel package's tile.
 const (
 	tileRows = 8 * iota
-	tilePanels
+	tileStrips
 	tileSteps
 	tileInputs
 	tileInputStride
 	tileRowScales
 	tileWeights
-	tilePanelStride
+	tileStripStride
 	tileScales
 	tileBase
 	tileBaseStride
@@ -28,20 +28,19 @@ const (
 )
 
 const (
-	// A panel has 32 outputs. Each step of its depth has four weights for each, so it fills two cache lines.
-	panelOutputs = 32
-	stepBytes    = 4 * panelOutputs
 	// unrolledSteps divides every depth.
 	unrolledSteps = 2
+	// scalesAhead is how many bytes ahead the scales and the base are prefetched.
+	scalesAhead = 256
 )
 
 // multiply holds a version of the product for each number of rows that fits the registers.
 func multiply(f *function) {
 	p := product{function: f, tile: f.intArgument("t")}
 	p.weights = f.vecsOf(f.traits().tileVectors)
-	p.panel, p.column, p.ahead = p.field(tileWeights), f.reg(), p.field(tileAhead)
+	p.strip, p.column, p.ahead = p.field(tileWeights), f.reg(), p.field(tileAhead)
 	f.setInt(p.column, 0)
-	panels := p.field(tilePanels)
+	strips := p.field(tileStrips)
 	f.scoped(func() {
 		rows := p.field(tileRows)
 		for n := f.traits().tileRows; n > 1; n-- {
@@ -50,7 +49,7 @@ func multiply(f *function) {
 	})
 	for n := 1; n <= f.traits().tileRows; n++ {
 		f.label(fmt.Sprint("rows", n))
-		f.loop(panels, 1, func() { p.onePanel(n) })
+		f.loop(strips, 1, func() { p.oneStrip(n) })
 		f.jump("end")
 	}
 	f.label("end")
@@ -60,23 +59,22 @@ type product struct {
 	*function
 	weights []vec
 	// column is the byte offset of the current strip in a row of outputs.
-	tile, panel, column, ahead reg
+	tile, strip, column, ahead reg
 }
 
 func (p product) field(offset int) reg { return p.loaded(at(p.tile, offset)) }
 
-// onePanel covers a panel in strips as wide as the registers allow.
-func (p product) onePanel(rows int) {
-	stripBytes := p.traits().tileVectors * p.vectorBytes
-	for strip := 0; strip < stepBytes; strip += stripBytes {
-		p.scoped(func() {
-			sums := p.startSums(rows)
-			p.scoped(func() { p.accumulate(sums, strip, stripBytes) })
-			p.scoped(func() { p.finish(sums) })
-		})
-		p.addConstant(p.column, stripBytes)
-	}
-	p.addInt(p.panel, p.field(tilePanelStride))
+// stepBytes is the size of four columns of a strip.
+func (p product) stepBytes() int { return p.traits().tileVectors * p.vectorBytes }
+
+func (p product) oneStrip(rows int) {
+	p.scoped(func() {
+		sums := p.startSums(rows)
+		p.scoped(func() { p.accumulate(sums) })
+		p.scoped(func() { p.finish(sums) })
+	})
+	p.addConstant(p.column, p.stepBytes())
+	p.addInt(p.strip, p.field(tileStripStride))
 }
 
 // startSums starts each row at whatever cancels the 128 that unsigned weights carry.
@@ -100,15 +98,15 @@ func (p product) startSums(rows int) [][]vec {
 	return sums
 }
 
-func (p product) accumulate(sums [][]vec, strip, stripBytes int) {
-	weights, aheadStep, inputs := p.copied(p.panel), p.field(tileAheadStep), p.vec()
+func (p product) accumulate(sums [][]vec) {
+	weights, aheadStep, inputs := p.copied(p.strip), p.field(tileAheadStep), p.vec()
 	rows := p.stridedRows(p.field(tileInputs), p.field(tileInputStride), len(sums))
 	steps := func(count int, sums [][]vec) {
 		for n := range count {
 			for i, v := range p.weights {
-				p.load(v, at(weights, n*stepBytes+strip+i*p.vectorBytes))
+				p.load(v, at(weights, n*p.stepBytes()+i*p.vectorBytes))
 			}
-			p.prefetchLines(p.ahead, 0, stripBytes)
+			p.prefetchLines(p.ahead, 0, p.stepBytes())
 			p.addInt(p.ahead, aheadStep)
 			for row := range sums {
 				p.splat(inputs, rows.at(row, 4*n))
@@ -117,7 +115,7 @@ func (p product) accumulate(sums [][]vec, strip, stripBytes int) {
 				}
 			}
 		}
-		p.addConstant(weights, count*stepBytes)
+		p.addConstant(weights, count*p.stepBytes())
 	}
 	if r, ok := p.runs(); ok {
 		p.loop(p.field(tileSteps), runSteps, func() {
@@ -147,8 +145,8 @@ func (p product) finish(sums [][]vec) {
 	for _, pointer := range []reg{scales, base, out} {
 		p.addInt(pointer, p.column)
 	}
-	p.prefetchLines(scales, 2*stepBytes, len(sums[0])*p.vectorBytes)
-	p.prefetchLines(base, 2*stepBytes, len(sums[0])*p.vectorBytes)
+	p.prefetchLines(scales, scalesAhead, len(sums[0])*p.vectorBytes)
+	p.prefetchLines(base, scalesAhead, len(sums[0])*p.vectorBytes)
 	// The weights' registers are free by now.
 	factors, t := p.weights, p.vec()
 	for i, factor := range factors {

@@ -111,8 +111,9 @@ func (b block) prefetchValues() []byte {
 	if b.n == chunkSize {
 		return data
 	}
-	for start := chunkSize * kernel.Panel; start < len(data); start += chunkSize * kernel.Panel {
-		kernel.Prefetch(data[start:][:b.n*kernel.Panel])
+	strip := kernel.Strip()
+	for start := chunkSize * strip; start < len(data); start += chunkSize * strip {
+		kernel.Prefetch(data[start:][:b.n*strip])
 	}
-	return data[:b.n*kernel.Panel]
+	return data[:b.n*strip]
 }

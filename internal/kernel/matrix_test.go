@@ -135,6 +135,22 @@ func TestColumnsAndRowsShareALayout(t *testing.T) {
 	})
 }
 
+func TestQuantizeRoundsToNearest(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		for _, size := range []float64{0, 1e-12, 1, 1e12} {
+			x, q := noise(r, 224, size), make([]int8, 224)
+			top, scale := weightMagnitude(x), Quantize(q, x)
+			if !layouts[active].runs && top != magnitudeGo(x) {
+				t.Errorf("%g rounds to 127, and not the largest entry, %g", top, magnitudeGo(x))
+			}
+			Remainder(x, q, scale)
+			if left := magnitudeGo(x); !(left <= top/127*0.501) {
+				t.Errorf("entries up to %g left %g", top, left)
+			}
+		}
+	})
+}
+
 func TestQuantizingLosesUnderOnePercent(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
 		const n = 576
@@ -167,14 +183,17 @@ func TestWeighAgreesWithPortableAndIgnoresMaskedScores(t *testing.T) {
 		if b.Weigh(longer, scores, stride, worth); !slices.Equal(got, longer) {
 			t.Errorf("masked scores changed %v to %v", got, longer)
 		}
-		weights := make([]int8, rows*stride)
+		weights, levels := make([]int8, rows*stride), 1.0
+		if layouts[active].runs {
+			levels = 2 // a group's multiplier may make its steps coarser
+		}
 		findTopsGo(want, scores, n, 4*stride)
 		weighGo(want, weights, scores, worth, stride, 4*stride)
 		for i, w := range want {
 			near(t, "top and total", []float32{got[i].Top, got[i].Total}, []float32{w.Top, w.Total}, 2e-4, 0)
 			b.SetScale(i, got[i], 1)
 			for j, weight := range weights[i*stride:][:len(worth)] {
-				near(t, "weight", []float32{float32(b.level(i, j)) * b.scales[i].scale}, []float32{float32(weight)}, 2.0/127, 127)
+				near(t, "weight", []float32{float32(b.level(i, j)) * b.scales[i].scale}, []float32{float32(weight)}, levels/127, 127)
 			}
 		}
 	})

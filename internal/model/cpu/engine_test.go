@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"completer/internal/kernel"
 	"completer/internal/model"
 	"completer/internal/model/cpu"
 	"completer/internal/model/gguf"
@@ -90,12 +91,20 @@ func identical(t *testing.T, got, want [][]float32) {
 }
 
 // rounding allows for 8 bits on both sides of every product. A wrong formula is off by tens of percent.
-const rounding = 0.05
+const rounding = 0.04
+
+// fixtureRounding is rounding, but for AVX2, whose runs leave the tiny llama off by 0.044.
+func fixtureRounding(arch string) float64 {
+	if set, _ := kernel.Active(); set == "avx2" && arch == "llama" {
+		return 0.05
+	}
+	return rounding
+}
 
 func TestAgreesWithTransformers(t *testing.T) {
 	eachArchitecture(t, func(t *testing.T, arch, path string) {
 		e, want := open(t, path, 2), modeltest.Expected(t, arch)
-		tokens, layers := want.Tokens[:len(want.Logits)], 0
+		tokens, layers, rounding := want.Tokens[:len(want.Logits)], 0, fixtureRounding(arch)
 		near(t, "logits", slices.Concat(allLogits(t, e, 0, tokens)...), slices.Concat(want.Logits...), rounding)
 		check(t, e.Trace(t.Context(), tokens, func(layer int, hidden, toFirst []float32) {
 			near(t, "hidden states", hidden, want.Hidden[layer], rounding)

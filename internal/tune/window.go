@@ -45,7 +45,7 @@ func drawWindows(ctx context.Context, projects []*task.Project, tokenizer model.
 	var windows []*window
 	for i, t := range tasks {
 		if last := tasks[max(0, i-1)]; i == 0 || last.Project != t.Project || last.Path != t.Path || last.Window != t.Window {
-			windows = append(windows, &window{project: projects[slices.IndexFunc(projects, func(p *task.Project) bool { return p.Name == t.Project })]})
+			windows = append(windows, &window{project: task.Find(projects, t.Project)})
 		}
 		w := windows[len(windows)-1]
 		w.tasks = append(w.tasks, t)

@@ -110,7 +110,7 @@ func (t *Task) checkProject(projects []*Project) error {
 	if t.Project == "" && len(projects) == 1 {
 		t.Project = projects[0].Name
 	}
-	project := find(projects, t.Project)
+	project := Find(projects, t.Project)
 	if project == nil {
 		return fmt.Errorf("project %q is not the name of a folder that was given", t.Project)
 	}

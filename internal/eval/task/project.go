@@ -56,7 +56,7 @@ func Load(dirs ...string) ([]*Project, error) {
 		if err != nil {
 			return nil, err
 		}
-		if find(projects, project.Name) != nil {
+		if Find(projects, project.Name) != nil {
 			project.Name = filepath.ToSlash(filepath.Clean(dir))
 		}
 		if slices.ContainsFunc(projects, func(p *Project) bool { return p.Name == project.Name || slices.Equal(p.Files, project.Files) }) {
@@ -101,7 +101,8 @@ func read(dir string) (*Project, error) {
 	return project, err
 }
 
-func find(projects []*Project, name string) *Project {
+// Find returns the project of that name, or nil.
+func Find(projects []*Project, name string) *Project {
 	for _, project := range projects {
 		if project.Name == name {
 			return project

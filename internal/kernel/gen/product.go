@@ -145,8 +145,8 @@ func (p product) finish(sums [][]vec) {
 	for _, pointer := range []reg{scales, base, out} {
 		p.addInt(pointer, p.column)
 	}
-	p.prefetchLines(scales, scalesAhead, len(sums[0])*p.vectorBytes)
-	p.prefetchLines(base, scalesAhead, len(sums[0])*p.vectorBytes)
+	p.prefetchLines(scales, scalesAhead, p.stepBytes())
+	p.prefetchLines(base, scalesAhead, p.stepBytes())
 	// The weights' registers are free by now.
 	factors, t := p.weights, p.vec()
 	for i, factor := range factors {
